@@ -1,0 +1,2 @@
+# Generated text and simulated raters. Needs no network.
+name: demo

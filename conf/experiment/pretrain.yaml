@@ -1,0 +1,3 @@
+# @package _global_
+# Supervised training of the policy.
+stage: pretrain

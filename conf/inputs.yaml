@@ -1,0 +1,20 @@
+# The settings that say what to read.
+seed: 1
+cache_dir: ${oc.env:HBFL_CACHE,${oc.env:XDG_CACHE_HOME,'~/.cache'}/hbfl}
+
+data:
+  root: null  # data=wmt_ted: the folder of corpora; without one they are downloaded
+  source_lang: de
+  target_lang: en
+  # Path prefixes, or lists of them, completed by the language codes. null: the data's own.
+  pretrain: {train: null, valid: null}
+  adapt: {train: null, valid: null, test: null}  # adapt.train needs no references
+  batch_size: 20  # sources per learner step
+
+ratings:
+  path: null  # ratings of either type; null: the data's own
+  cardinal: null  # or one file per type, so that a sweep can use both
+  pairwise: null
+  feedback: null  # the type to use, cardinal or pairwise; null: the type given
+  higher_is_better: true  # false for error counts and ranks
+  normalize: true  # z-score cardinal ratings per rater

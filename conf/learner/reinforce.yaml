@@ -1,0 +1,3 @@
+# The score-function gradient.
+objective:
+  _target_: hbfl.learners.objectives.reinforce

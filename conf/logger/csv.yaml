@@ -1,0 +1,2 @@
+# metrics.csv and tables/ in the run folder.
+kind: csv

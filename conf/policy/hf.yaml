@@ -1,0 +1,16 @@
+# @package _global_
+# Any Hugging Face encoder-decoder: set policy.name.
+policy:
+  model:
+    _target_: hbfl.policies.HfPolicy.pretrained
+    # null: derived from the model's family and the data's languages.
+    prompt: null
+    source_tag: null
+    target_tag: null
+
+pretrain:
+  lr: 1e-4
+
+learner:
+  lr: 1e-4
+  trainer: {max_steps: 160, val_check_interval: 20}

@@ -1,0 +1,3 @@
+# Ceiling: sentence BLEU against the references of data.adapt.train.
+_target_: hbfl.rewards.ceilings.SentenceMetric
+metric: bleu

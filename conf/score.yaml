@@ -1,0 +1,22 @@
+defaults:
+  - command
+  - _self_
+
+estimator:
+  checkpoint: null
+input: null
+output: null
+accelerator: auto
+
+hydra:
+  job: {name: score}
+  help:
+    header: |-
+      Add an estimator's reward to a table of translations.
+
+        hbfl score estimator.checkpoint=RUN/estimator.ckpt input=table.csv output=scored.csv
+
+      A table with the columns source and translation gains the column reward. One with source,
+      translation_a and translation_b gains reward_a and reward_b. All else stays as it is.
+
+      accelerator=   auto, cpu or gpu

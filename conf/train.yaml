@@ -1,0 +1,78 @@
+defaults:
+  - command
+  - inputs
+  - _self_
+  - learner: mrt
+  - policy: gru
+  - estimator: bilstm_cnn
+  - reward: estimator
+  - safeguards: default
+  - logger: wandb
+  - data: demo  # last, because it chooses other groups' defaults
+
+stage: adapt  # the last stage: pretrain, estimator, baseline or adapt
+
+policy:
+  name: null  # policy=hf: a hub name or a folder
+  checkpoint: null  # start from this policy.ckpt
+  beam_size: null  # for validation and test; null: the model's own
+  max_length_ratio: 2.0  # outputs stop at this many tokens per source token, plus 10
+
+pretrain:
+  batch_size: 60
+  max_tokens: 100  # longer pairs are left out
+  trainer: {max_epochs: 4, gradient_clip_val: 1.0}
+
+estimator:
+  name: null  # estimator=encoder: a hub name or a folder
+  checkpoint: null  # use this estimator.ckpt, and no ratings
+  held_out: 0.2  # the share of sources for testing; half as many again choose the checkpoint
+
+learner:
+  off_policy: false  # learn from the rated translations themselves, not from samples
+  temperature: 0.5  # tau
+  k: 5  # samples per source
+  min_k: 1  # the least that the objective can learn from
+  baseline: true  # subtract the running mean of the rewards
+  max_tokens: 64  # longer sources are left out of training
+  trainer: {gradient_clip_val: 1.0, log_every_n_steps: 1}
+
+reward:
+  _target_: null  # null: the estimator, or for OPL the ratings
+  shuffle: false
+
+# Lightning's options for the last stage. null: the stage's own. Add others with +trainer.NAME=.
+trainer:
+  max_steps: null
+  max_epochs: null
+  max_time: null
+  val_check_interval: null
+  accumulate_grad_batches: null
+  gradient_clip_val: null
+  log_every_n_steps: null
+  precision: null
+  accelerator: null  # this and devices hold for all stages
+  devices: null
+
+hydra:
+  job: {name: train}
+  help:
+    header: |-
+      Fit a reward estimator to ratings, adapt a translation model with it, and test the result.
+
+        hbfl train +experiment=rl_pairwise           the demo: simulated data, no network
+        hbfl train +experiment=rl_cardinal data=custom ratings.path=ratings.csv \
+            policy=hf policy.name=google/flan-t5-small data.source_lang=de data.target_lang=en \
+            data.adapt.train=text/train data.adapt.valid=text/dev data.adapt.test=text/test
+
+      +experiment=   rl_cardinal, rl_pairwise    learn from an estimator's rewards
+                     opl                         learn from the rated translations alone
+                     estimator_cardinal, estimator_pairwise, pretrain, baseline    one stage
+      data=          demo, wmt_ted (with data.root=DIR, or downloaded), custom
+      policy=        gru, gru_paper, hf (with policy.name=); or policy.checkpoint=FILE
+      estimator=     bilstm_cnn, encoder (with estimator.name=); or estimator.checkpoint=FILE
+      learner=       mrt, reinforce, opl; learner.temperature=, learner.k=, learner.lr=
+      reward=        estimator; the controls constant and shuffled; the ceilings sbleu and chrf
+      safeguards=    default (keep the best checkpoint, stop early), none
+      logger=        wandb (offline, until logger.offline=false), csv
+      trainer.*      Lightning's options for the last stage, such as trainer.max_steps=100

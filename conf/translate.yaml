@@ -1,0 +1,23 @@
+defaults:
+  - command
+  - _self_
+
+policy:
+  checkpoint: null
+  beam_size: null
+  max_length_ratio: 2.0
+input: null
+output: null
+accelerator: auto
+
+hydra:
+  job: {name: translate}
+  help:
+    header: |-
+      Translate a file with a policy checkpoint, one line out for each line in.
+
+        hbfl translate policy.checkpoint=RUN/policy.ckpt input=text.de output=text.en
+
+      policy.beam_size=          1 is greedy; the default is the model's own
+      policy.max_length_ratio=   outputs stop at this many tokens per source token, plus 10
+      accelerator=               auto, cpu or gpu

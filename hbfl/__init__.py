@@ -1,0 +1,1 @@
+"""Better translation models from human feedback."""

@@ -1,0 +1,27 @@
+"""`hbfl NAME ...`, the same as `python -m hbfl.NAME ...`."""
+
+import importlib
+import sys
+
+COMMANDS = {
+    "train": "fit a reward estimator to ratings, adapt a model with it, and test the result",
+    "score": "add an estimator's reward to a table of translations",
+    "translate": "translate a file with a policy checkpoint",
+}
+
+
+def main() -> None:
+    name = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if name in {"-h", "--help"}:
+        print("Usage: hbfl COMMAND [key=value ...], or hbfl COMMAND --help\n")
+        print("\n".join(f"  {command:<13}{job}" for command, job in COMMANDS.items()))
+        return
+    if name not in COMMANDS:
+        sys.exit(f"Error: there is no command {name}. Choose from: {', '.join(COMMANDS)}.")
+    del sys.argv[1]
+    sys.path.append("")  # as under python -m, a reward in the working folder can be imported
+    importlib.import_module(f"hbfl.{name}").main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Corpora and ratings as LightningDataModules, their downloads, and the demo."""

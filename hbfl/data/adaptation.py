@@ -1,0 +1,66 @@
+"""In-domain text for bandit learning: TED in the paper. Training batches hold no references."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from hbfl.data.batching import ShuffledBatches, Tokenize, TokenStore, loader
+from hbfl.data.corpus import Corpus
+from hbfl.runs.console import say
+from hbfl.runs.errors import UserError
+
+
+class Log(NamedTuple):
+    """Rated translations, the (x_h, y_h, r(y_h)) of off-policy learning."""
+
+    sources: Sequence[str]
+    translations: Sequence[str]
+    rewards: Tensor
+
+
+class AdaptationDataModule(LightningDataModule):
+    """Trains on bare sources, or on a log. Sources over `max_tokens` are not trained on."""
+
+    def __init__(
+        self,
+        train: list[str] | Log,
+        valid: Corpus,
+        tokenize_sources: Tokenize,
+        *,
+        batch_size: int,
+        max_tokens: int,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self.train, self.valid = train, valid
+        sources = train.sources if isinstance(train, Log) else train
+        lengths = TokenStore(sources, tokenize_sources).lengths
+        rows = np.flatnonzero(np.fromiter(map(bool, sources), bool) & (lengths <= max_tokens))
+        limit = f"learner.max_tokens={max_tokens}"
+        if len(rows) < 2:
+            raise UserError(f"Fewer than two training sources are within {limit}.")
+        if left_out := len(sources) - len(rows):
+            say(f"Left out {left_out:,} of {len(sources):,} sources: empty, or over {limit}.")
+        self.batches = ShuffledBatches(rows, lengths, batch_size, seed)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return loader(self.batches, self._training_batch)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        # One batch: the search sorts and splits it to suit the policy.
+        return loader([[0]], lambda _: (self.valid.sources, self.valid.references))
+
+    def _training_batch(self, rows: list[int]) -> list[str] | Log:
+        if not isinstance(self.train, Log):
+            return [self.train[row] for row in rows]
+        sources, translations, rewards = self.train
+        return Log(
+            [sources[row] for row in rows],
+            [translations[row] for row in rows],
+            rewards[torch.tensor(rows)],
+        )

@@ -1,0 +1,82 @@
+"""Rated translations for fitting a reward estimator."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from hbfl.data.batching import ShuffledBatches, loader
+from hbfl.runs.errors import UserError
+
+MIN_SOURCES = 5
+
+
+class Rated(NamedTuple):
+    features: Tensor  # [batch, sides, ...]: one side for a rating, two for a preference
+    targets: Tensor  # [batch]
+
+
+def split_by_source(sources: "pd.Series[str]", held_out: float, seed: int) -> "pd.Series[str]":
+    """Label rows train, valid or test, so that no source sentence is in two of them.
+
+    A share `held_out` of the sources is for testing, and half as many choose the checkpoint.
+    """
+    codes, distinct = pd.factorize(sources, sort=True)
+    if len(distinct) < MIN_SOURCES:
+        raise UserError(
+            f"The ratings cover {len(distinct)} source sentences. An estimator needs at least "
+            f"{MIN_SOURCES}, and hundreds to be useful."
+        )
+    place = np.random.default_rng(seed).permutation(len(distinct))[codes]
+    test = max(1, round(held_out * len(distinct)))
+    valid = max(1, test // 2)
+    labels = np.select([place < test, place < test + valid], ["test", "valid"], "train")
+    return pd.Series(labels, index=sources.index, dtype=str)
+
+
+class RatingsDataModule(LightningDataModule):
+    """Serves `training_targets` as features, computed once per distinct translation."""
+
+    def __init__(
+        self,
+        targets: pd.DataFrame,
+        split: "pd.Series[str]",
+        sides: Sequence[str],
+        featurize: Callable[[Sequence[str], Sequence[str]], Tensor],
+        *,
+        batch_size: int,
+        seed: int,
+    ) -> None:
+        super().__init__()
+        texts = targets.melt("source", list(sides), value_name="text")[["source", "text"]]
+        codes, distinct = pd.MultiIndex.from_frame(texts).factorize()
+        self.features = featurize(*(distinct.get_level_values(i).tolist() for i in (0, 1)))
+        self.feature_rows = torch.tensor(codes).view(len(sides), -1).T
+        self.targets = torch.tensor(targets["target"].to_numpy(), dtype=torch.float32)
+        self.rows = {name: np.flatnonzero(split == name) for name in ("train", "valid", "test")}
+        lengths = targets["source"].str.len()
+        self.batches = ShuffledBatches(self.rows["train"], lengths, batch_size, seed)
+
+    def training_features(self) -> Tensor:
+        return self.features[self.feature_rows[self.rows["train"]].unique()]
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return loader(self.batches, self._batch)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._in_order("valid")
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        return self._in_order("test")
+
+    def _in_order(self, split: str, size: int = 128) -> DataLoader[Any]:
+        rows = self.rows[split].tolist()
+        return loader([rows[i : i + size] for i in range(0, len(rows), size)], self._batch)
+
+    def _batch(self, rows: list[int]) -> Rated:
+        return Rated(self.features[self.feature_rows[rows]], self.targets[rows])

@@ -1,0 +1,1 @@
+"""Rating tables: read, validate, normalise, aggregate. Never imports torch."""

@@ -1,0 +1,33 @@
+"""A check that higher ratings really mean better translations."""
+
+from sacrebleu.metrics.chrf import CHRF
+
+from hbfl.feedback.ratings import Ratings
+from hbfl.feedback.targets import z_scores
+from hbfl.runs.errors import UserError
+
+_SAMPLE = 1000
+
+
+def check_direction(ratings: Ratings) -> None:
+    """Refuse ratings that clearly fall as chrF with their references rises."""
+    if "reference" not in ratings.table:
+        return
+    table = ratings.table
+    if ratings.feedback == "cardinal":
+        table = table.assign(value=z_scores(table))
+    table = table[table["reference"] != ""].drop_duplicates("item")
+    table = table.sample(min(len(table), _SAMPLE), random_state=0)
+    chrf = CHRF()
+    quality = table.assign(quality=0.0)["quality"]
+    for sign, side in zip((1, -1), ratings.sides, strict=False):
+        pairs = zip(table[side], table["reference"], strict=True)
+        quality += [sign * chrf.sentence_score(text, [ref]).score for text, ref in pairs]
+    rho = table[["value"]].assign(quality=quality).corr("spearman")["value"]["quality"]
+    # Without any relation, rho has a standard error of 1 / sqrt(n - 1).
+    if rho * max(len(table) - 1, 0) ** 0.5 < -2.58:
+        raise UserError(
+            f"The ratings fall as chrF with the references rises (Spearman's rho {rho:.2f}). "
+            "Check ratings.higher_is_better: it must be false for error counts and ranks, "
+            "and true otherwise."
+        )

@@ -1,0 +1,45 @@
+"""From judgements to what a model learns: one scaled rating, or one share Q, per rated text."""
+
+import pandas as pd
+
+from hbfl.feedback.ratings import Ratings
+from hbfl.runs.errors import UserError
+
+
+def z_scores(table: pd.DataFrame) -> "pd.Series[float]":
+    """Each value in standard deviations from its rater's mean; 0 for a rater who never varies."""
+    by_rater = table.groupby("rater", sort=False)["value"]
+    varies = by_rater.transform("max") > by_rater.transform("min")
+    z = (table["value"] - by_rater.transform("mean")) / by_rater.transform("std")
+    return z.where(varies, 0.0)
+
+
+def training_targets(ratings: Ratings, normalize: bool = True) -> pd.DataFrame:
+    """One row per distinct source and translation (or pair), with a `target` in [0, 1].
+
+    Cardinal: the mean rating, z-scored per rater if `normalize`, scaled so that the worst is 0
+    and the best is 1. Pairwise: the share Q of judgements for side a, a tie counting half for
+    each side; `wins` and `losses` count side a's decided judgements.
+    """
+    table = ratings.table
+    if ratings.feedback == "pairwise":
+        value = table["value"]
+        table = table.assign(target=(value + 1) / 2, wins=value > 0, losses=value < 0)
+    else:
+        table = table.assign(target=z_scores(table) if normalize else table["value"])
+    rules = {"target": "mean", "wins": "sum", "losses": "sum", "reference": "first"}
+    targets = table.groupby(["source", *ratings.sides], as_index=False).agg(
+        {column: rule for column, rule in rules.items() if column in table}
+    )
+    target = targets["target"]
+    if ratings.feedback == "pairwise":
+        if (target == 0.5).all():
+            raise UserError("No pair has a preferred side, so there is nothing to learn.")
+        return targets
+    if target.max() - target.min() < 1e-12:
+        raise UserError(
+            "Every translation has the same mean rating"
+            + (" after per-rater normalisation (ratings.normalize)" if normalize else "")
+            + ", so there is nothing to learn."
+        )
+    return targets.assign(target=(target - target.min()) / (target.max() - target.min()))

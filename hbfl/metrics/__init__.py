@@ -1,0 +1,1 @@
+"""Translation metrics, computed by sacrebleu, and paired significance."""

@@ -1,0 +1,1 @@
+"""What policies and estimators share: checkpoints, vocabularies, hub models and training."""

@@ -1,0 +1,80 @@
+"""What happens around the training steps of every module."""
+
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+from torch import Tensor
+
+from hbfl.runs.console import progress_bar, say
+from hbfl.runs.errors import UserError
+
+
+class KeepBest(Callback):
+    """Remembers the weights that validate best, and stops after `patience` validations without."""
+
+    def __init__(self, monitor: str, maximize: bool, patience: int | None) -> None:
+        self.monitor, self.patience = monitor, patience
+        self.sign = 1 if maximize else -1
+        self.best = -math.inf
+        self.best_step = self.last_step = self.waited = 0
+        self.weights: dict[str, Tensor] = {}
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        score = self.sign * float(trainer.callback_metrics[self.monitor])
+        self.last_step = trainer.global_step
+        self.waited += 1
+        if score > self.best:
+            self.best, self.best_step, self.waited = score, trainer.global_step, 0
+            self.weights = {
+                name: weight.detach().to("cpu", copy=True)
+                for name, weight in pl_module.named_parameters()
+                if weight.requires_grad
+            }
+        elif self.patience and self.waited >= self.patience:
+            trainer.should_stop = True
+
+    def restore(self, module: LightningModule) -> None:
+        module.load_state_dict(self.weights, strict=False)
+
+
+class StopOnNonFiniteLoss(Callback):
+    def on_before_backward(
+        self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
+    ) -> None:
+        if not loss.isfinite():
+            raise UserError(
+                f"The loss is {float(loss)} at step {trainer.global_step + 1}. "
+                "Lower the learning rate, or use trainer.precision=32."
+            )
+
+
+class Progress(Callback):
+    """One bar over all steps, and one line per validation."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.stack = ExitStack()
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        bar = progress_bar(self.title, trainer.estimated_stepping_batches)
+        self.advance = self.stack.enter_context(bar)
+
+    def on_before_optimizer_step(self, trainer: Trainer, *_: Any) -> None:
+        self.advance(_describe(trainer.progress_bar_metrics))
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        scores = {name: v for name, v in trainer.callback_metrics.items() if "valid" in name}
+        say(f"  step {trainer.global_step:>5}  {_describe(scores)}")
+
+    def on_train_end(self, *_: Any) -> None:
+        self.stack.close()
+
+    def on_exception(self, *_: Any) -> None:
+        self.stack.close()
+
+
+def _describe(metrics: Mapping[str, Any]) -> str:
+    return "  ".join(f"{name.partition('/')[2]} {float(v):.4g}" for name, v in metrics.items())

@@ -1,0 +1,90 @@
+"""Training a module with Lightning, the same way for every stage."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from hbfl.modeling.callbacks import KeepBest, Progress, StopOnNonFiniteLoss
+from hbfl.runs.errors import UserError
+from hbfl.runs.tracking import Tracker
+
+
+class Fitted(NamedTuple):
+    steps: int  # updates made
+    best_step: int  # the update whose weights the module now holds
+
+
+class _TrackerLogger(Logger):
+    """Lets all stages of a job log to its one tracker."""
+
+    name = "hbfl"
+    version = 0
+    trainer: Trainer
+
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker = tracker
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        values = {name: value for name, value in metrics.items() if name != "epoch"}
+        self.tracker.log(values, self.trainer.global_step)
+
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """The tracker has had the whole config from its start."""
+
+
+def make_trainer(
+    options: Mapping[str, Any], logger: Logger | bool = False, *callbacks: Callback
+) -> Trainer:
+    """A quiet trainer on one device, from Lightning's own option names."""
+    defaults: dict[str, Any] = {
+        "devices": 1,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+        "enable_progress_bar": False,
+        "inference_mode": False,
+        "num_sanity_val_steps": 0,
+    }
+    if isinstance(options.get("val_check_interval"), int):
+        defaults["check_val_every_n_epoch"] = None  # count steps across epochs
+    try:
+        trainer = Trainer(**{**defaults, **options}, logger=logger, callbacks=list(callbacks))
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise UserError(f"trainer: {error}") from error
+    if trainer.world_size > 1:
+        raise UserError("hbfl trains on one device: set trainer.devices=1.")
+    return trainer
+
+
+def find_device(**hardware: Any) -> torch.device:
+    """The device that Lightning's `accelerator` and `devices` options select."""
+    return make_trainer(hardware).strategy.root_device
+
+
+def fit(
+    module: LightningModule,
+    data: LightningDataModule,
+    options: Mapping[str, Any],
+    tracker: Tracker,
+    *,
+    title: str,
+    monitor: str,
+    maximize: bool = False,
+    keep_best: bool = True,
+    patience: int | None = None,
+) -> Fitted:
+    """Train, validating before the first step and after the last, and keep the best weights."""
+    best, logger = KeepBest(monitor, maximize, patience), _TrackerLogger(tracker)
+    trainer = make_trainer(options, logger, best, StopOnNonFiniteLoss(), Progress(title))
+    logger.trainer = trainer
+    trainer.validate(module, data, verbose=False)
+    trainer.fit(module, data)
+    if best.last_step != trainer.global_step:
+        trainer.validate(module, data, verbose=False)
+    if not keep_best:
+        return Fitted(trainer.global_step, trainer.global_step)
+    best.restore(module)
+    return Fitted(trainer.global_step, best.best_step)

@@ -1,0 +1,79 @@
+"""Hugging Face models: fetched by name or from a folder, and packed into checkpoints."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from hbfl.runs.cache import digest_file, digest_texts
+from hbfl.runs.console import say
+from hbfl.runs.errors import UserError
+
+
+def _fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
+    """Ask the hub only for what is not on disk, so a cached model opens no connection."""
+    try:
+        try:
+            return load(name, local_files_only=True, **options)
+        except OSError:
+            if Path(name).is_dir():
+                raise
+            say(f"Downloading {name} from the Hugging Face hub.")
+            return load(name, **options)
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot load the model {name}: {str(error).splitlines()[0]}") from error
+
+
+def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
+    """Model and tokenizer. Weights are float32, as small updates vanish in half precision."""
+    model = _fetch(auto_class.from_pretrained, name, dtype=torch.float32, trust_remote_code=False)
+    tokenizer = _fetch(transformers.AutoTokenizer.from_pretrained, name, trust_remote_code=False)
+    # Without its files, transformers makes up a tokenizer that knows only the special tokens.
+    if len(tokenizer) < len(tokenizer.all_special_ids) + 10:
+        raise UserError(f"The tokenizer files of {name} are missing.")
+    return model, tokenizer
+
+
+def fingerprint(name: str) -> str:
+    """Names the content of a model: its hub commit, or a digest of its folder."""
+    if Path(name).is_dir():
+        return digest_texts(digest_file(f) for f in sorted(Path(name).iterdir()) if f.is_file())
+    return Path(
+        _fetch(transformers.utils.hub.cached_file, name, filename="config.json")
+    ).parent.name
+
+
+def pack(model: Any, tokenizer: Any) -> dict[str, bytes]:
+    """The files that `unpack` needs besides the weights."""
+    with TemporaryDirectory() as folder:
+        model.config.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+
+
+def unpack(
+    model_classes: Any, files: dict[str, bytes], weights: dict[str, Tensor], prefix: str
+) -> tuple[Any, Any]:
+    """Model and tokenizer from packed files and the weights whose names start with `prefix`."""
+    with TemporaryDirectory() as folder:
+        for name, raw in files.items():
+            Path(folder, Path(name).name).write_bytes(raw)
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    own = {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
+    # Unlike from_config, this keeps apart the embeddings that a model has untied, as Flan-T5 has.
+    model = model_classes[type(config)].from_pretrained(
+        None, config=config, state_dict=own, dtype=torch.float32
+    )
+    return model, tokenizer
+
+
+def max_positions(model: Any, tokenizer: Any) -> int:
+    """The longest input that the model takes."""
+    return int(
+        min(tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", 512))
+    )

@@ -1,0 +1,1 @@
+"""The stages and what each needs. Only this package and the commands see Hydra configs."""

@@ -1,0 +1,95 @@
+"""Running a function as a Hydra command, with checked settings and one-line errors."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TypeVar
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from hbfl.pipeline.settings import LoggerSettings, Section, parse
+from hbfl.runs.console import console
+from hbfl.runs.errors import UserError
+from hbfl.runs.run import Run, open_run
+from hbfl.runs.tracking import CsvTracker, WandbTracker
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries conf/ inside the package; a checkout has it alongside.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+S = TypeVar("S", bound=Section)
+
+
+def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> None:
+    """Call `job` with the settings of conf/NAME.yaml and the run folder, once per job of a sweep."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+    @hydra.main(config_path=str(CONF), config_name=name, version_base="1.3")
+    def launch(config: DictConfig) -> None:
+        logging.captureWarnings(True)  # into the run's log file
+        try:
+            settings = parse(schema, OmegaConf.to_container(config, resolve=True))
+            job(settings, Path(HydraConfig.get().runtime.output_dir))
+        except Exception as error:
+            # A sweep carries on after a failure, so the cause belongs in this job's own log.
+            logging.getLogger("hbfl").exception("The job failed.")
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                console.print(f"Job {HydraConfig.get().job.num} failed: {_explain(error)}")
+            raise
+
+    try:
+        launch()
+    except (UserError, HydraException, OmegaConfBaseException, OSError) as error:
+        console.print(f"Error: {_explain(error)}", style="red")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _explain(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot parse {error.override}. Overrides are key=value; quote a value that has "
+            "special characters or accents: \"key='value'\"."
+        )
+    if isinstance(error, MissingConfigException) and error.options:
+        return f"There is no {error.missing_cfg_file}. Choose from: {', '.join(error.options)}."
+    if unknown := re.match(r"Could not override '(.+?)'\.$", first_line):
+        if unknown[1] == "experiment":
+            return "Experiments need a plus sign: +experiment=NAME."
+        return f"Unknown setting {unknown[1]}. --help lists the settings."
+    if first_line.startswith("Ambiguous value"):
+        return f"{first_line}: add -m to sweep over it, or quote it."
+    return " ".join(str(error).split()) if isinstance(error, UserError) else first_line
+
+
+def tracked_run(
+    folder: Path, logger: LoggerSettings, config: Section
+) -> AbstractContextManager[Run]:
+    """Open the job's run, with one W&B run per job and one group per sweep."""
+    if logger.kind == "csv":
+        return open_run(folder, CsvTracker(folder))
+    job = HydraConfig.get()
+    swept = job.mode == RunMode.MULTIRUN
+    tracker = WandbTracker(
+        folder,
+        config.model_dump(mode="json", by_alias=True),
+        offline=logger.offline,
+        project=logger.project,
+        entity=logger.entity,
+        job_type=job.job.name,
+        name=logger.name or job.job.override_dirname[:120] or job.job.name,
+        group=logger.group or (Path(job.sweep.dir).name if swept else None),
+    )
+    return open_run(folder, tracker)

@@ -1,0 +1,51 @@
+"""From a config node with a `_target_` to something callable."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.utils import get_object
+from pydantic import ConfigDict, create_model
+
+from hbfl.pipeline.settings import Component, parse
+from hbfl.runs.errors import UserError
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A target with its configured arguments. It asks for the others by parameter name."""
+
+    target: Callable[..., Any]
+    arguments: dict[str, Any]
+
+    def wants(self, name: str) -> bool:
+        return name not in self.arguments and name in inspect.signature(self.target).parameters
+
+    def __call__(self, *args: Any, **offered: Any) -> Any:
+        wanted = {name: value for name, value in offered.items() if self.wants(name)}
+        return self.target(*args, **self.arguments, **wanted)
+
+
+def bind(node: Component, key: str) -> Bound:
+    """Import the target, and check the node's other keys against its annotations."""
+    given = {name: value for name, value in node.items() if name != "_target_"}
+    try:
+        target = get_object(node["_target_"])
+        parameters = inspect.signature(target).parameters.values()
+    except (ImportError, KeyError, TypeError, ValueError) as error:
+        reason = str(error).splitlines()[-2:][0]
+        raise UserError(
+            f"{key}._target_={node.get('_target_')} cannot be used: {reason}"
+        ) from error
+    fields: dict[str, Any] = {
+        p.name: (
+            Any if p.annotation is p.empty or isinstance(p.annotation, str) else p.annotation,
+            ...,
+        )
+        for p in parameters
+        if p.name in given
+    }
+    open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    config = ConfigDict(extra="allow" if open_ended else "forbid", arbitrary_types_allowed=True)
+    return Bound(target, dict(parse(create_model(key, __config__=config, **fields), given, key)))

@@ -1,0 +1,85 @@
+"""The starting policy: a checkpoint, a pretrained model, or one pre-trained here and cached."""
+
+from functools import cached_property
+from pathlib import Path
+
+from pytorch_lightning import seed_everything
+
+from hbfl.data.pretraining import PretrainingDataModule
+from hbfl.modeling import hub
+from hbfl.modeling.fit import fit
+from hbfl.pipeline.components import bind
+from hbfl.pipeline.job import Job
+from hbfl.policies import Policy, load_policy
+from hbfl.policies.module import Seq2SeqModule
+from hbfl.runs.cache import digest_file
+from hbfl.runs.console import say
+from hbfl.runs.errors import UserError
+from hbfl.runs.run import read_results, write_results
+
+
+class PolicyStage:
+    """Creating the stage reads and checks its inputs; `policy` does the work."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.settings = job, job.settings
+        config, data = self.settings.policy, self.settings.data
+        self.build = bind(config.model, "policy.model")
+        self.given: Policy | None = None
+        self.key: dict[str, object] = {"model": config.model}
+        if config.checkpoint:
+            self.given = load_policy(config.checkpoint)
+            self.key = {"checkpoint": digest_file(config.checkpoint)}
+        elif self.build.wants("name"):
+            if not config.name:
+                raise UserError("policy.name must be set to a hub name or a folder.")
+            languages = {"source_lang": data.source_lang, "target_lang": data.target_lang}
+            self.given = self.build(name=config.name, **languages)
+            self.key |= {"weights": hub.fingerprint(config.name), **languages}
+        elif config.name:
+            raise UserError("policy.name names a pretrained model, so it needs policy=hf.")
+
+        self.trains = self.given is None or self.settings.stage == "pretrain"
+        if self.trains:
+            pretrain = self.settings.pretrain
+            self.options = job.trainer_options("pretrain", pretrain.trainer)
+            self.train, self.valid = (
+                job.inputs.corpus(f"pretrain.{s}") for s in ("train", "valid")
+            )
+            self.key |= pretrain.model_dump() | {
+                "trainer": self.options,
+                "train": self.train.digest(),
+                "valid": self.valid.digest(),
+                "seed": self.settings.seed,
+            }
+
+    @cached_property
+    def policy(self) -> Policy:
+        if self.given is not None and not self.trains:
+            return self.given.to(self.job.device)
+        folder = self.job.cache.fetch("pretrain", self.key, self._pretrain)
+        say(f"Pre-trained policy: {folder / 'policy.ckpt'}")
+        if self.settings.stage == "pretrain":
+            self.job.run.results.update(read_results(folder))
+        return load_policy(folder / "policy.ckpt").to(self.job.device)
+
+    def _pretrain(self, folder: Path) -> None:
+        config, seed = self.settings.pretrain, self.settings.seed
+        say(f"Pre-training the policy on {len(self.train.sources):,} sentence pairs")
+        seed_everything(seed, verbose=False)
+        policy = self.build(corpus=self.train) if self.given is None else self.given
+        data = PretrainingDataModule(
+            self.train,
+            self.valid,
+            policy.tokenize_sources,
+            policy.tokenize_targets,
+            batch_size=config.batch_size,
+            max_tokens=config.max_tokens,
+            seed=seed,
+        )
+        module, tracker = Seq2SeqModule(policy, config.lr), self.job.run.tracker
+        fitted = fit(
+            module, data, self.options, tracker, title="Pre-training", monitor=module.monitor
+        )
+        policy.save(folder / "policy.ckpt")
+        write_results(folder, fitted._asdict())

@@ -1,0 +1,175 @@
+"""The types and ranges of all settings. Their meanings and defaults are in conf/."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from hbfl.runs.errors import UserError
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Prefixes = UserPath | list[UserPath] | None
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Component = dict[str, Any]  # a `_target_` and its arguments, checked by `components.bind`
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class TrainerSettings(Section):
+    """Lightning's own options; it checks those that are not listed."""
+
+    model_config = ConfigDict(extra="allow")
+    max_steps: Annotated[int, Field(ge=-1)] | None = None
+    max_epochs: Annotated[int, Field(ge=-1)] | None = None
+    val_check_interval: PositiveInt | Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class PretrainCorpora(Section):
+    train: Prefixes
+    valid: Prefixes
+
+
+class AdaptCorpora(PretrainCorpora):
+    test: Prefixes
+
+
+class DataSettings(Section):
+    name: Literal["demo", "wmt_ted", "custom"]
+    root: UserPath | None
+    source_lang: str
+    target_lang: str
+    pretrain: PretrainCorpora
+    adapt: AdaptCorpora
+    batch_size: PositiveInt
+
+
+class RatingsSettings(Section):
+    path: UserPath | None
+    cardinal: UserPath | None
+    pairwise: UserPath | None
+    feedback: Literal["cardinal", "pairwise"] | None
+    higher_is_better: bool
+    normalize: bool
+
+
+class DecodingSettings(Section):
+    checkpoint: UserPath | None
+    beam_size: PositiveInt | None
+    max_length_ratio: PositiveFloat
+
+
+class PolicySettings(DecodingSettings):
+    name: str | None
+    model: Component
+
+
+class StageSettings(Section):
+    lr: PositiveFloat
+    trainer: TrainerSettings
+
+
+class PretrainSettings(StageSettings):
+    batch_size: PositiveInt
+    max_tokens: PositiveInt
+
+
+class EstimatorSettings(StageSettings):
+    checkpoint: UserPath | None
+    name: str | None
+    model: Component
+    batch_size: PositiveInt
+    held_out: Annotated[float, Field(gt=0, le=0.5)]
+
+
+class LearnerSettings(StageSettings):
+    objective: Component
+    off_policy: bool
+    temperature: PositiveFloat
+    k: PositiveInt
+    min_k: PositiveInt
+    baseline: bool
+    max_tokens: PositiveInt
+
+
+class SafeguardSettings(Section):
+    keep_best: bool
+    patience: PositiveInt | None
+
+
+class LoggerSettings(Section):
+    kind: Literal["wandb", "csv"]
+    offline: bool = True
+    project: str = "hbfl"
+    entity: str | None = None
+    name: str | None = None
+    group: str | None = None
+
+
+class InputSettings(Section):
+    seed: Seed
+    cache_dir: UserPath
+    data: DataSettings
+    ratings: RatingsSettings
+    logger: LoggerSettings
+
+
+class TrainSettings(InputSettings):
+    stage: Literal["pretrain", "estimator", "baseline", "adapt"]
+    policy: PolicySettings
+    pretrain: PretrainSettings
+    estimator: EstimatorSettings
+    reward: Component
+    learner: LearnerSettings
+    safeguards: SafeguardSettings
+    trainer: TrainerSettings
+
+
+class FileSettings(Section):
+    input: UserPath
+    output: UserPath
+    accelerator: str
+
+
+class TranslateSettings(FileSettings):
+    policy: DecodingSettings
+
+
+class CheckpointSettings(Section):
+    checkpoint: UserPath
+
+
+class ScoreSettings(FileSettings):
+    estimator: CheckpointSettings
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def parse(schema: type[S], values: object, key: str = "") -> S:
+    """Validate `values`, found under `key`, and name the first setting that is wrong."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        parts = [key, *(str(p) for p in fault["loc"] if re.fullmatch(r"\w+", str(p)))]
+        name, value = ".".join(filter(None, parts)), fault["input"]
+        if fault["type"] == "extra_forbidden":
+            raise UserError(f"Unknown setting {name}. --help lists the settings.") from error
+        if fault["type"] == "missing" or value is None:
+            raise UserError(f"{name} must be set.") from error
+        reason = fault["msg"].replace("Input should", "it must")
+        if fault["type"] == "string_type":
+            reason += ", so put it in quotes"
+        raise UserError(f"{name}={value} is not valid: {reason}.") from error

@@ -1,0 +1,16 @@
+"""Translation models behind one interface, with sampling and search written once against it."""
+
+from pathlib import Path
+
+from hbfl.modeling import checkpoint
+from hbfl.policies.base import Policy
+from hbfl.policies.gru import GruPolicy
+from hbfl.policies.hf import HfPolicy
+from hbfl.policies.search import translate
+
+__all__ = ["GruPolicy", "HfPolicy", "Policy", "load_policy", "translate"]
+
+
+def load_policy(path: str | Path) -> Policy:
+    architectures: list[type[Policy]] = [GruPolicy, HfPolicy]
+    return checkpoint.load(Path(path), Policy.kind, architectures)

@@ -1,0 +1,67 @@
+"""The summary that ends a command."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from hbfl.runs.tracking import Results
+
+SIMULATED = "Simulated data: the demo's text is generated and its raters are simulated."
+
+_METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER (lower is better)"}
+_ESTIMATOR = {
+    "estimator/spearman_human": "Spearman's rho with the ratings",
+    "estimator/spearman_ter": "Spearman's rho with TER (lower is better)",
+    "estimator/pair_accuracy": "Pair accuracy",
+}
+
+stdout = Console(markup=False, emoji=False, highlight=False)
+
+
+def show_line(text: str) -> None:
+    stdout.print(text, soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for index, name in enumerate(header):
+        table.add_column(name, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    if table.row_count:
+        stdout.print(table)
+
+
+def number(value: object, spec: str) -> str:
+    return format(value, spec) if isinstance(value, int | float) and math.isfinite(value) else "n/a"
+
+
+def show_files(folder: Path, names: Iterable[str]) -> None:
+    present = [name for name in names if (folder / name).exists()]
+    show_line(f"Files in {folder}: {', '.join(present)}")
+
+
+def show_training(results: Results) -> None:
+    """The estimator's quality, and translation scores before and after."""
+    show_table(
+        ["Reward estimator, on held-out sources", ""],
+        ([label, number(results[k], ".3f")] for k, label in _ESTIMATOR.items() if k in results),
+    )
+    scores = {name: value for name, value in results.items() if isinstance(value, float)}
+    if "p_value/bleu" in scores:
+        show_table(["Test set", "Before", "After", "Change", "p"], _before_and_after(scores))
+    elif "test/bleu" in scores:
+        rows = ([label, f"{scores[f'test/{name}']:.2f}"] for name, label in _METRICS.items())
+        show_table(["Test set", "Score"], rows)
+    if results.get("simulated"):
+        show_line(SIMULATED)
+
+
+def _before_and_after(scores: Mapping[str, float]) -> Iterable[list[str]]:
+    for name, label in _METRICS.items():
+        before, after, p = (scores[f"{part}/{name}"] for part in ("baseline", "test", "p_value"))
+        yield [label, f"{before:.2f}", f"{after:.2f}", f"{after - before:+.2f}", f"{p:.4f}"]

@@ -1,0 +1,15 @@
+"""Rewards: estimators fitted to ratings, reference-based ceilings, and controls."""
+
+from pathlib import Path
+
+from hbfl.modeling import checkpoint
+from hbfl.rewards.base import Estimator, Reward
+from hbfl.rewards.bilstm_cnn import BiLstmCnn
+from hbfl.rewards.encoder import EncoderEstimator
+
+__all__ = ["BiLstmCnn", "EncoderEstimator", "Estimator", "Reward", "load_estimator"]
+
+
+def load_estimator(path: str | Path) -> Estimator:
+    architectures: list[type[Estimator]] = [BiLstmCnn, EncoderEstimator]
+    return checkpoint.load(Path(path), Estimator.kind, architectures)

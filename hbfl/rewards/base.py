@@ -1,0 +1,62 @@
+"""The reward interface, and the estimator interface behind the default reward."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from hbfl.modeling.checkpoint import Storable
+from hbfl.runs.errors import UserError
+
+# From sources and their translations to one number each; higher is better.
+Reward = Callable[[Sequence[str], Sequence[str]], Tensor | Sequence[float]]
+
+
+def collect(reward: Reward, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
+    """Call a reward, which may be the user's own, and check what comes back."""
+    given = reward(sources, translations)
+    try:
+        values = torch.as_tensor(given, dtype=torch.float32).detach()
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The reward returned {given!r:.60}, not a list of numbers.") from error
+    if values.shape != (len(sources),) or not values.isfinite().all():
+        raise UserError(
+            f"The reward must return one finite number for each of the {len(sources)} "
+            f"translations, but returned {given!r:.60}."
+        )
+    return values
+
+
+class Estimator(Storable):
+    """A learned reward rhat(x, y). It never sees a reference.
+
+    Whatever training cannot change is in `featurize`, which therefore runs once per text.
+    """
+
+    kind = "estimator"
+    cut_texts = 0  # how many texts so far were longer than the estimator can read
+
+    @abstractmethod
+    def featurize(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
+        """[N, ...], on the CPU"""
+
+    @abstractmethod
+    def forward(self, features: Tensor) -> Tensor:
+        """Rewards [N]. Each depends on its own row only."""
+
+    def calibrate(self, features: Tensor) -> None:
+        """See the training features once, before training."""
+
+    @torch.no_grad()
+    def score(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
+        """The reward [N] of each translation. Call it in eval mode, as `load_estimator` leaves it."""
+        if len(sources) != len(translations):
+            raise UserError(f"{len(translations)} translations for {len(sources)} sources.")
+        if not len(sources):
+            return torch.zeros(0)
+        pairs = list(zip(sources, translations, strict=True))
+        row = {pair: i for i, pair in enumerate(dict.fromkeys(pairs))}
+        features = self.featurize([x for x, _ in row], [y for _, y in row])
+        rewards = torch.cat([self(part.to(self.device)) for part in features.split(128)])
+        return rewards.float().cpu()[[row[pair] for pair in pairs]]

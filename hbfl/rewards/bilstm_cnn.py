@@ -1,0 +1,91 @@
+"""The paper's estimator: a biLSTM per language, then convolutions over both and max-pooling."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Self
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from hbfl.data.batching import Tokens
+from hbfl.modeling.checkpoint import Blueprint
+from hbfl.modeling.subwords import Subwords
+from hbfl.rewards.base import Estimator
+
+_WIDTHS = range(2, 16)
+_MAX_TOKENS = 512
+
+
+class _Reader(nn.Module):
+    def __init__(self, vocabulary: int, embedding: int, hidden: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary, embedding)
+        self.lstm = nn.LSTM(embedding, hidden, batch_first=True, bidirectional=True)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """States [N, T, 2 hidden] for ids [N, T] padded with -1; zero at the padding."""
+        embedded, lengths = self.embedding(ids.clamp(min=0)), (ids >= 0).sum(1).cpu()
+        packed = pack_padded_sequence(embedded, lengths, batch_first=True, enforce_sorted=False)
+        return pad_packed_sequence(self.lstm(packed)[0], True, total_length=ids.shape[1])[0]
+
+
+class BiLstmCnn(Estimator):
+    architecture = "bilstm_cnn"
+
+    def __init__(
+        self, subwords: Subwords, embedding: int, hidden: int, filters: int, dropout: float
+    ) -> None:
+        super().__init__()
+        sizes = {"embedding": embedding, "hidden": hidden, "filters": filters, "dropout": dropout}
+        self.blueprint = Blueprint(sizes, {"bpe": subwords.model})
+        self.subwords = subwords
+        self.source = _Reader(len(subwords), embedding, hidden)
+        self.translation = _Reader(len(subwords), embedding, hidden)
+        self.convolutions = nn.ModuleList(nn.Conv1d(4 * hidden, filters, w) for w in _WIDTHS)
+        self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(len(_WIDTHS) * filters, 1)
+        nn.init.constant_(self.output.bias, 0.5)  # start where the leaky ReLU passes gradient
+
+    @classmethod
+    def untrained(
+        cls,
+        texts: Iterable[str],
+        vocabulary: PositiveInt,
+        embedding: PositiveInt,
+        hidden: PositiveInt,
+        filters: PositiveInt,
+        dropout: Annotated[float, Field(ge=0, lt=1)],
+    ) -> Self:
+        """Random weights, with subwords learned from `texts`."""
+        return cls(Subwords.learn(texts, vocabulary), embedding, hidden, filters, dropout)
+
+    @classmethod
+    def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:
+        estimator = cls(Subwords(blueprint.files["bpe"]), **blueprint.settings)
+        estimator.load_state_dict(weights)
+        return estimator
+
+    def featurize(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
+        """Subword ids [N, 2, T] of source and translation, padded with -1."""
+        sequences = self.subwords.encode([*sources, *translations])
+        self.cut_texts += sum(len(ids) > _MAX_TOKENS for ids in sequences)
+        ids, mask = Tokens.pad([ids[:_MAX_TOKENS] for ids in sequences])
+        return ids.masked_fill(~mask, -1).int().view(2, len(sources), -1).transpose(0, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        filled = (features >= 0).any(1)
+        length = int(filled.sum(1).max())
+        source, translation = features[..., :length].unbind(1)
+        states = torch.cat([self.source(source), self.translation(translation)], dim=2).mT
+        # One window starts at each real position, so a batch's padding changes no reward.
+        pooled = [
+            (
+                convolution(nn.functional.pad(states, (0, width - 1))).relu()
+                * filled[:, None, :length]
+            )
+            .max(2)
+            .values
+            for width, convolution in zip(_WIDTHS, self.convolutions, strict=True)
+        ]
+        return nn.functional.leaky_relu(self.output(self.dropout(torch.cat(pooled, 1)))).squeeze(1)

@@ -1,0 +1,24 @@
+"""Rewards that see the references. They show how much a perfect estimator could gain."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hbfl.data.corpus import Corpus
+from hbfl.metrics.corpus import MetricName, make_scorer
+
+
+class SentenceMetric:
+    """Smoothed sentence BLEU or chrF, from 0 to 1, against all references of the source."""
+
+    def __init__(self, corpus: Corpus, target_lang: str, metric: MetricName) -> None:
+        self.scorer = make_scorer(metric, target_lang, sentence_level=True)
+        self.sign = -1 if metric == "ter" else 1
+        self.references: dict[str, list[str]] = defaultdict(list)
+        for source, reference in dict.fromkeys(zip(corpus.sources, corpus.references, strict=True)):
+            self.references[source].append(reference)
+
+    def __call__(self, sources: Sequence[str], translations: Sequence[str]) -> list[float]:
+        return [
+            self.sign * self.scorer.sentence_score(text, self.references[source]).score / 100
+            for source, text in zip(sources, translations, strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""Run folders, files, the stage cache, tracking and user errors. Never imports torch."""

@@ -1,0 +1,5 @@
+"""The one error that users are meant to see."""
+
+
+class UserError(Exception):
+    """Input that the user can fix. Commands print it as one line, with no traceback."""

@@ -1,0 +1,80 @@
+"""Where curves, tables and results go: W&B, or plain CSV files."""
+
+import csv
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hbfl.runs.errors import UserError
+from hbfl.runs.tables import write_table
+
+Results = dict[str, float | int | bool | str | None]
+
+
+class Tracker:
+    """Records nothing, which suits commands without curves and calls from a notebook."""
+
+    def log(self, metrics: Mapping[str, float], step: int) -> None: ...
+
+    def table(self, name: str, table: pd.DataFrame) -> None: ...
+
+    def finish(self, results: Results, failed: bool) -> None: ...
+
+
+class CsvTracker(Tracker):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.file = (folder / "metrics.csv").open("w", encoding="utf-8", newline="", buffering=1)
+        self.writer = csv.writer(self.file)
+        self.writer.writerow(["step", "name", "value"])
+
+    def log(self, metrics: Mapping[str, float], step: int) -> None:
+        self.writer.writerows((step, name, value) for name, value in metrics.items())
+
+    def table(self, name: str, table: pd.DataFrame) -> None:
+        write_table(self.folder / "tables" / f"{name}.csv", table)
+
+    def finish(self, results: Results, failed: bool) -> None:
+        self.file.close()
+
+
+class WandbTracker(Tracker):
+    """One W&B run. Offline, it lives wholly in `folder` and opens no outside connection."""
+
+    def __init__(
+        self, folder: Path, config: dict[str, Any], *, offline: bool, **identity: Any
+    ) -> None:
+        if offline:
+            os.environ["WANDB_ERROR_REPORTING"] = "false"
+        os.environ["WANDB_SILENT"] = "true"
+        os.environ["WANDB_DATA_DIR"] = os.environ["WANDB_CACHE_DIR"] = str(folder / "wandb")
+        import wandb  # reads the environment on import
+
+        self.wandb = wandb
+        try:
+            if not offline and not wandb.login(prompt=False):
+                raise UserError("logger.offline=false needs a W&B key: run `wandb login` first.")
+            self.run = wandb.init(
+                dir=folder,
+                config=config,
+                mode="offline" if offline else "online",
+                settings=wandb.Settings(console="off"),
+                **identity,
+            )
+        except wandb.Error as error:
+            raise UserError(f"W&B did not start: {error}") from error
+        self.run.define_metric("*", step_metric="step")
+
+    def log(self, metrics: Mapping[str, float], step: int) -> None:
+        self.run.log({**metrics, "step": step})
+
+    def table(self, name: str, table: pd.DataFrame) -> None:
+        self.run.log({name: self.wandb.Table(dataframe=table)})
+
+    def finish(self, results: Results, failed: bool) -> None:
+        self.run.summary.update(results)
+        self.run.finish(exit_code=int(failed))
+        self.wandb.teardown()  # so that the next job of a sweep gets its own folders
