@@ -1,4 +1,8 @@
 # The settings that say what to read.
+defaults:
+  - tables
+  - _self_
+
 seed: 1
 cache_dir: ${oc.env:HBFL_CACHE,${oc.env:XDG_CACHE_HOME,'~/.cache'}/hbfl}
 
@@ -17,4 +21,5 @@ ratings:
   pairwise: null
   feedback: null  # the type to use, cardinal or pairwise; null: the type given
   higher_is_better: true  # false for error counts and ranks
+  level: interval  # of the scale, for alpha: nominal (any labels), ordinal, interval or ratio
   normalize: true  # z-score cardinal ratings per rater

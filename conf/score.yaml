@@ -1,5 +1,6 @@
 defaults:
   - command
+  - tables
   - _self_
 
 estimator:
@@ -19,4 +20,6 @@ hydra:
       A table with the columns source and translation gains the column reward. One with source,
       translation_a and translation_b gains reward_a and reward_b. All else stays as it is.
 
-      accelerator=   auto, cpu or gpu
+      ratings.columns.source=NAME   other column names; likewise for the translations
+      ratings.texts=FILE            the texts, for a table that has only ids
+      accelerator=                  auto, cpu or gpu

@@ -1,2 +1,4 @@
+# @package _global_
 # Generated text and simulated raters. Needs no network.
-name: demo
+data:
+  name: demo

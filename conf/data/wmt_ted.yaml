@@ -1,5 +1,7 @@
+# @package _global_
 # WMT news for pre-training and ratings, TED talks for adaptation.
 defaults:
   - override /estimator: encoder
 
-name: wmt_ted
+data:
+  name: wmt_ted

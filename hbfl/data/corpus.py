@@ -35,11 +35,12 @@ def read_corpus(prefixes: Sequence[Path], source_lang: str, target_lang: str) ->
     for prefix in prefixes:
         sources = read_sources([prefix], source_lang)
         references = read_sources([prefix], target_lang)
-        if len(sources) != len(references):
+        shared = min(len(sources), len(references))
+        if any(sources[shared:] + references[shared:]):  # spare blank lines at the end do no harm
             raise UserError(
                 f"{prefix}.{source_lang} has {len(sources)} lines but {prefix}.{target_lang} has "
                 f"{len(references)}: parallel files need one line each per sentence."
             )
-        corpus.sources.extend(sources)
-        corpus.references.extend(references)
+        corpus.sources.extend(sources[:shared])
+        corpus.references.extend(references[:shared])
     return corpus

@@ -54,9 +54,10 @@ class RatingsDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         texts = targets.melt("source", list(sides), value_name="text")[["source", "text"]]
-        codes, distinct = pd.MultiIndex.from_frame(texts).factorize()
-        self.features = featurize(*(distinct.get_level_values(i).tolist() for i in (0, 1)))
-        self.feature_rows = torch.tensor(codes).view(len(sides), -1).T
+        distinct = texts.drop_duplicates()
+        self.features = featurize(distinct["source"].tolist(), distinct["text"].tolist())
+        codes = texts.groupby(["source", "text"], sort=False).ngroup()
+        self.feature_rows = torch.tensor(codes.to_numpy()).view(len(sides), -1).T
         self.targets = torch.tensor(targets["target"].to_numpy(), dtype=torch.float32)
         self.rows = {name: np.flatnonzero(split == name) for name in ("train", "valid", "test")}
         lengths = targets["source"].str.len()

@@ -3,7 +3,7 @@
 from sacrebleu.metrics.chrf import CHRF
 
 from hbfl.feedback.ratings import Ratings
-from hbfl.feedback.targets import z_scores
+from hbfl.feedback.targets import learnable, z_scores
 from hbfl.runs.errors import UserError
 
 _SAMPLE = 1000
@@ -11,12 +11,12 @@ _SAMPLE = 1000
 
 def check_direction(ratings: Ratings) -> None:
     """Refuse ratings that clearly fall as chrF with their references rises."""
-    if "reference" not in ratings.table:
+    table = learnable(ratings)
+    if "reference" not in table:
         return
-    table = ratings.table
     if ratings.feedback == "cardinal":
         table = table.assign(value=z_scores(table))
-    table = table[table["reference"] != ""].drop_duplicates("item")
+    table = table[table["reference"] != ""].drop_duplicates("unit")
     table = table.sample(min(len(table), _SAMPLE), random_state=0)
     chrf = CHRF()
     quality = table.assign(quality=0.0)["quality"]

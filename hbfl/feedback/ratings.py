@@ -1,37 +1,72 @@
 """The one shape that all ratings take once read."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 Feedback = Literal["cardinal", "pairwise"]
 
-TRANSLATION_COLUMNS: dict[Feedback, list[str]] = {
+SIDES: dict[Feedback, list[str]] = {
     "cardinal": ["translation"],
     "pairwise": ["translation_a", "translation_b"],
 }
+ANSWER: dict[Feedback, str] = {"cardinal": "rating", "pairwise": "preference"}
 
 
 @dataclass(frozen=True)
 class Ratings:
     """One row per judgement, in the order given.
 
-    `table` always has `rater`, `item` and `value`, and the text columns that the file had. A
-    higher value is better. For a pair it is 1 if `translation_a` won, -1 if it lost and 0 for a
-    tie, with the two sides in code-point order.
+    `table` has `rater`, `unit` (a number per item) and `value`, and whichever of the standard
+    columns the file had. A pair's sides are in code-point order, `swapped` says where that
+    changed them, and its value is 1 if side a won, -1 if it lost and 0 for a tie.
     """
 
     feedback: Feedback
     table: pd.DataFrame
+    higher_is_better: bool = True
+    numeric: bool = True  # False where the values only number the raters' labels
+    skipped: Mapping[str, int] = field(default_factory=dict)  # judgements left out, by reason
 
     @property
     def sides(self) -> list[str]:
-        return TRANSLATION_COLUMNS[self.feedback]
+        return SIDES[self.feedback]
 
     def counts(self) -> dict[str, int]:
         return {
             "ratings/rows": len(self.table),
             "ratings/raters": self.table["rater"].nunique(),
-            "ratings/items": self.table["item"].nunique(),
+            "ratings/items": self.table["unit"].nunique(),
+            "ratings/skipped": sum(self.skipped.values()),
         }
+
+    def describe(self) -> str:
+        rows, raters, items, _ = self.counts().values()
+        text = f"{rows:,} {self.feedback} judgements of {items:,} items by {raters:,} raters"
+        reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.items())
+        return f"{text}; skipped: {reasons}" if reasons else text
+
+    def where(self, keep: NDArray[np.bool_]) -> Self:
+        return replace(self, table=self.table[keep].reset_index(drop=True))
+
+    def as_given(self) -> pd.DataFrame:
+        """The judgements in the standard columns, with a pair's sides as its rater saw them."""
+        table = self.table
+        if self.feedback == "pairwise":
+            table = swap_sides(table, table["swapped"])
+            table["preference"] = table["value"].map({1: "a", -1: "b", 0: "tie"})
+        elif self.numeric:
+            table = table.assign(rating=pd.to_numeric(table["value"], downcast="integer"))
+        return table.drop(columns=["unit", "value", "swapped"], errors="ignore")
+
+
+def swap_sides(table: pd.DataFrame, swap: "pd.Series[bool]") -> pd.DataFrame:
+    swapped = {"value": table["value"].mask(swap, -table["value"])}
+    for a, b in [("translation_a", "translation_b"), ("system_a", "system_b")]:
+        if a in table and b in table:
+            swapped |= {a: table[a].mask(swap, table[b]), b: table[b].mask(swap, table[a])}
+    return table.assign(**swapped)

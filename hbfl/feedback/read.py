@@ -1,31 +1,150 @@
-"""From a file to validated ratings."""
+"""From a file or folder of any supported format to validated ratings."""
 
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from hbfl.feedback.ratings import TRANSLATION_COLUMNS, Feedback, Ratings
+from hbfl.feedback.columns import find_columns, missing_column, standard_columns
+from hbfl.feedback.formats import read_export, wide
+from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides
+from hbfl.feedback.texts import drop_expanded, join_texts, read_texts
+from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, unanswered
+from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
-from hbfl.runs.tables import read_table
+from hbfl.runs.tables import Table
+from hbfl.runs.tables.table import file_format
+
+_FORMATS = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml", ".xlsx", ".xls", ".ods"}
 
 
-def read_ratings(path: Path, higher_is_better: bool = True) -> Ratings:
-    table = read_table(path)
-    feedback: Feedback = "pairwise" if "preference" in table else "cardinal"
-    column = "preference" if feedback == "pairwise" else "rating"
-    texts = ["source", *TRANSLATION_COLUMNS[feedback]]
-    if missing := [name for name in [*texts, column] if name not in table]:
-        raise UserError(f"{path} has no column {missing[0]}.")
+def read_ratings(
+    path: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    texts: Path | None = None,
+    labels: bool = False,
+    higher_is_better: bool = True,
+) -> Ratings:
+    """Read judgements of one type.
+
+    `columns` maps standard column names to the file's own, `texts` is a file with the texts that
+    the judgements lack, and `labels` allows ratings that are not numbers.
+    """
+    path, chosen = Path(path), columns or {}
+    skipped: Counter[str] = Counter()
+    files = _files(path, texts)
+    tables = [table for file in files for table in read_export(file, chosen.values(), skipped)]
+    parts = [_judgements(table, chosen, labels, skipped) for table in tables if len(table.rows)]
+    if not sum(map(len, parts)):
+        raise UserError(f"{path} holds no judgements.")
+    rows = _stack(parts, [table for table in tables if len(table.rows)])
+    feedback: Feedback = "pairwise" if "preference" in rows else "cardinal"
+    if texts:
+        rows = join_texts(rows, read_texts(texts), texts)
+        if "ranking" in rows:
+            rows = drop_expanded(rows, skipped)
+    numeric = bool(rows["value"].notna().all())
+    if not numeric:
+        rows["value"] = rows["rating"].str.casefold().factorize(sort=True)[0].astype(float)
+    rows = _identify_items(rows.drop(columns="ranking", errors="ignore"), feedback, path)
+    return Ratings(feedback, rows.reset_index(drop=True), higher_is_better, numeric, +skipped)
+
+
+def _files(path: Path, texts: Path | None) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return [
+        file
+        for file in sorted(path.iterdir())
+        if file_format(file) in _FORMATS
+        and not file.name.lower().startswith((".", "~$", "readme"))  # ~$ marks Excel's lock files
+        and not (texts and file.resolve() == texts.resolve())
+    ]
+
+
+def _judgements(
+    table: Table, chosen: Mapping[str, str], labels: bool, skipped: Counter[str]
+) -> pd.DataFrame:
+    """One table's answered rows, in the standard columns, with each answer's `value`."""
+    found = find_columns(table, chosen)
+    if raters := wide.rater_columns(table, found):
+        names = ", ".join(table.rows.columns[raters][:20])
+        say(f"{table.origin} has no rating column, so these columns are read as raters: {names}")
+        table = wide.one_row_per_judgement(table, found, raters)
+        found = find_columns(table, {})
+    feedback = _feedback(table, found, chosen)
+    answer, other = ANSWER[feedback], ANSWER["cardinal" if feedback == "pairwise" else "pairwise"]
+    rows = standard_columns(table, {name: at for name, at in found.items() if name != other})
+    if "ranking" in table.rows and "system_a" in rows:
+        rows["ranking"] = table.rows["ranking"].astype(str)
+
+    def blame(position: int, problem: str) -> UserError:
+        column = rows["rater"].iloc[position] if raters else table.rows.columns[found[answer]]
+        return table.error(rows.index[position], column, problem)
+
     if feedback == "pairwise":
-        value = table[column].map({"a": 1.0, "b": -1.0, "tie": 0.0})
-        swap = table["translation_a"] > table["translation_b"]
-        table.loc[swap, texts[1:]] = table.loc[swap, texts[:0:-1]].to_numpy()
-        value = value.mask(swap, -value)
+        rows["value"] = read_preferences(rows[answer], blame)
     else:
-        value = pd.to_numeric(table[column], errors="coerce")
-    if value.isna().any():
-        raise UserError(f"{path}, row {value.isna().idxmax()}: cannot read the {column}.")
-    table["value"] = value if higher_is_better else -value
-    table["rater"] = table.get("rater", "")
-    table["item"] = table.groupby(["item"] if "item" in table else texts, sort=False).ngroup()
-    return Ratings(feedback, table.reset_index(drop=True))
+        rows["value"] = to_numbers(rows[answer]) if labels else read_numbers(rows[answer], blame)
+    blank = unanswered(rows[answer])
+    skipped["without an answer"] += int(blank.sum())
+    rows = rows[~blank]
+    for name in [name for name in ("rater", "item", "source") if name in rows]:
+        empty = rows[name] == ""
+        if empty.all() and len(rows):
+            rows = rows.drop(columns=name)
+        elif empty.any():
+            column = table.rows.columns[found[name]]
+            raise table.error(empty.idxmax(), column, f"the {name} is empty; fill in every row.")
+    return rows
+
+
+def _feedback(table: Table, found: Mapping[str, int], chosen: Mapping[str, str]) -> Feedback:
+    present = [feedback for feedback, answer in ANSWER.items() if answer in found]
+    if not present:
+        raise missing_column(table, "preference" if "translation_a" in found else "rating")
+    if len(present) == 1:
+        return present[0]
+    paired = "preference" in chosen or "translation_a" in found or "system_a" in found
+    return "pairwise" if paired and "rating" not in chosen else "cardinal"
+
+
+def _stack(parts: list[pd.DataFrame], tables: list[Table]) -> pd.DataFrame:
+    """Files or sheets without a rater column are one rater each."""
+    for part, table in zip(parts, tables, strict=True):
+        if "rater" not in part:
+            part.insert(0, "rater", table.name)
+    needed = {"rating", "preference", "item", "source", "translation", "translation_a"}
+    for part, table in zip(parts, tables, strict=True):
+        if odd := (set(part.columns) ^ set(parts[0].columns)) & needed:
+            raise UserError(
+                f"Only one of {tables[0].origin} and {table.origin} has the column {min(odd)}. "
+                "Files that are read together must hold the same type of ratings."
+            )
+    rows = pd.concat(parts, ignore_index=True)
+    return rows.fillna(dict.fromkeys(set(rows) - {"value"}, ""))
+
+
+def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: Path) -> pd.DataFrame:
+    """Order each pair's sides, and number the items: by `item`, else texts, else other ids."""
+    has_texts = set(SIDES[feedback]) <= set(rows)
+    sides = SIDES[feedback] if has_texts else ["system", "system_a", "system_b"]
+    context = ["source"] if has_texts else ["document", "segment", "source"]
+    keys = [name for name in context + sides if name in rows]
+    if feedback == "pairwise":
+        ordered = has_texts or ("item" not in rows and {"system_a", "system_b"} <= set(rows))
+        rows["swapped"] = rows[sides[-2]] > rows[sides[-1]] if ordered else False
+        rows = swap_sides(rows, rows["swapped"])
+    if "item" not in rows and not (has_texts or set(context) & set(keys)):
+        raise UserError(
+            f"{path} does not say what was rated: it needs an item column, or source and "
+            f"{' and '.join(SIDES[feedback])}. Give other names with ratings.columns.item=NAME."
+        )
+    rows["unit"] = rows.groupby(["item"] if "item" in rows else keys, sort=False).ngroup()
+    if "item" in rows and has_texts:
+        mixed = rows.drop_duplicates(["item", *keys])["item"].loc[lambda item: item.duplicated()]
+        if len(mixed):
+            warn(f"{path}: rows of item {mixed.iloc[0]} differ in their texts, yet count as one.")
+    return rows

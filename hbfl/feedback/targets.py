@@ -14,6 +14,19 @@ def z_scores(table: pd.DataFrame) -> "pd.Series[float]":
     return z.where(varies, 0.0)
 
 
+def learnable(ratings: Ratings) -> pd.DataFrame:
+    """The table with a higher value for a better translation, if a model can learn from it."""
+    if missing := [name for name in ["source", *ratings.sides] if name not in ratings.table]:
+        raise UserError(
+            f"Training needs the rated texts, but the ratings have no column {missing[0]}. "
+            f"Give its name with ratings.columns.{missing[0]}=NAME, or a file with ratings.texts."
+        )
+    if not ratings.numeric:
+        raise UserError("Training needs ratings that are numbers, but these are labels.")
+    sign = 1 if ratings.higher_is_better else -1
+    return ratings.table.assign(value=sign * ratings.table["value"])
+
+
 def training_targets(ratings: Ratings, normalize: bool = True) -> pd.DataFrame:
     """One row per distinct source and translation (or pair), with a `target` in [0, 1].
 
@@ -21,7 +34,7 @@ def training_targets(ratings: Ratings, normalize: bool = True) -> pd.DataFrame:
     and the best is 1. Pairwise: the share Q of judgements for side a, a tie counting half for
     each side; `wins` and `losses` count side a's decided judgements.
     """
-    table = ratings.table
+    table = learnable(ratings)
     if ratings.feedback == "pairwise":
         value = table["value"]
         table = table.assign(target=(value + 1) / 2, wins=value > 0, losses=value < 0)

@@ -44,11 +44,11 @@ class BanditLearnerModule(LightningModule):
         bleu.update(texts, references)
         chrf.update(texts, references)
         scores = {
-            "bleu": bleu.compute(),
-            "chrf": chrf.compute(),
+            "bleu": float(bleu.compute()),
+            "chrf": float(chrf.compute()),
             "length_ratio": length_ratio(bleu),
         }
-        self.log_dict({f"valid/{name}": float(v) for name, v in scores.items()}, batch_size=1)
+        self.log_dict({f"valid/{name}": v for name, v in scores.items()}, batch_size=1)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # MRT's alpha makes gradients about 1,000 times smaller, so Adam's eps shrinks with them.

@@ -1,4 +1,4 @@
-"""BLEU, chrF and TER as torchmetrics. sacrebleu computes them; torchmetrics' own versions differ."""
+"""BLEU, chrF and TER as torchmetrics. sacrebleu computes them; torchmetrics' own differ."""
 
 from collections.abc import Sequence
 from typing import Literal

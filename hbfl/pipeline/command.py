@@ -30,7 +30,7 @@ S = TypeVar("S", bound=Section)
 
 
 def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> None:
-    """Call `job` with the settings of conf/NAME.yaml and the run folder, once per job of a sweep."""
+    """Call `job` with the settings of conf/NAME.yaml and the run folder, once per job."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

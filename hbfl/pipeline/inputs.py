@@ -45,7 +45,13 @@ class Inputs:
         if path is None and any(files.values()):
             raise UserError(f"This run needs {usual} ratings, but ratings.{usual} is not set.")
         path = path or self._default(usual, "ratings.path")[0]
-        ratings = read_ratings(path, options.higher_is_better)
+        ratings = read_ratings(
+            path,
+            columns=options.columns.chosen(),
+            texts=options.texts,
+            labels=options.level == "nominal",
+            higher_is_better=options.higher_is_better,
+        )
         if ratings.feedback != usual and (feedback or not options.path):
             raise UserError(
                 f"{path} holds {ratings.feedback} ratings, but this run needs {usual} ones. "

@@ -30,10 +30,8 @@ class Job:
     def ratings(self) -> Ratings:
         ratings = self.inputs.ratings(self.settings.ratings.feedback)
         check_direction(ratings)
-        counts = ratings.counts()
-        self.run.results.update(counts)
-        rows, raters, items = counts.values()
-        say(f"Ratings: {rows:,} {ratings.feedback} judgements of {items:,} items, {raters} raters")
+        self.run.results.update(ratings.counts())
+        say(f"Ratings: {ratings.describe()}")
         return ratings
 
     @cached_property

@@ -9,7 +9,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -55,7 +54,31 @@ class DataSettings(Section):
     batch_size: PositiveInt
 
 
-class RatingsSettings(Section):
+class ColumnSettings(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    rater: str | None = None
+    item: str | None = None
+    source: str | None = None
+    translation: str | None = None
+    translation_a: str | None = None
+    translation_b: str | None = None
+    rating: str | None = None
+    preference: str | None = None
+    reference: str | None = None
+    system: str | None = None
+    segment: str | None = None
+
+    def chosen(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
+
+
+class TableSettings(Section):
+    columns: ColumnSettings
+    texts: UserPath | None
+
+
+class RatingsSettings(TableSettings):
+    level: Literal["nominal", "ordinal", "interval", "ratio"]
     path: UserPath | None
     cardinal: UserPath | None
     pairwise: UserPath | None
@@ -152,6 +175,7 @@ class CheckpointSettings(Section):
 
 class ScoreSettings(FileSettings):
     estimator: CheckpointSettings
+    ratings: TableSettings
 
 
 S = TypeVar("S", bound=BaseModel)

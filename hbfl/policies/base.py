@@ -55,7 +55,7 @@ class Policy(Storable):
 
     @abstractmethod
     def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Tensor:
-        """Logits [real tokens, V] for targets [N, T] of the sources `rows` [N], padding left out."""
+        """Logits [real tokens, V] for targets [N, T] of the sources `rows` [N]."""
 
     def disable_dropout(self) -> None:
         """Make sampling and scoring agree, while gradients still flow."""

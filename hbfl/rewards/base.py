@@ -50,7 +50,7 @@ class Estimator(Storable):
 
     @torch.no_grad()
     def score(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
-        """The reward [N] of each translation. Call it in eval mode, as `load_estimator` leaves it."""
+        """The reward [N] of each translation. Needs eval mode, which `load_estimator` sets."""
         if len(sources) != len(translations):
             raise UserError(f"{len(translations)} translations for {len(sources)} sources.")
         if not len(sources):

@@ -20,7 +20,7 @@ def spearman(x: ArrayLike, y: ArrayLike) -> float:
 
 
 def pair_accuracy(margin: ArrayLike, wins: ArrayLike, losses: ArrayLike) -> float:
-    """The share of decided judgements on the side with the higher reward; equal rewards get half."""
+    """The share of decided judgements for the side with more reward; equal rewards get half."""
     first = (np.sign(np.asarray(margin, float)) + 1) / 2
     won, lost = np.asarray(wins, float), np.asarray(losses, float)
     decided = won.sum() + lost.sum()

@@ -4,10 +4,11 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from hbfl.runs.console import say
 
@@ -47,7 +48,7 @@ class StageCache:
         return folder
 
 
-def _acquire(lock: FileLock, stage: str) -> AcquireReturnProxy:
+def _acquire(lock: FileLock, stage: str) -> AbstractContextManager[object]:
     try:
         return lock.acquire(timeout=0)
     except Timeout:

@@ -37,7 +37,8 @@ def read_text(path: Path) -> str:
 def read_lines(path: Path) -> list[str]:
     """One segment per line. Only LF ends a line: corpora hold stray CR, U+0085 and U+2028."""
     text = read_text(path)
-    return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []
+    end = "\n" if "\n" in text else "\r"  # unless there is none, as in files from old Macs
+    return [line.strip() for line in text.removesuffix(end).split(end)] if text else []
 
 
 def one_line(text: str) -> str:

@@ -20,7 +20,7 @@ _RATED_PAIRS = 400
 
 
 def locate(name: str, cache: StageCache) -> list[Path]:
-    """The file prefix of a corpus such as adapt.test, or the file of cardinal or pairwise ratings."""
+    """The file prefix of a corpus such as adapt.test, or the file of one type of ratings."""
     folder = cache.fetch("demo", {}, write_demo)
     return [folder / (name if name in _CORPORA else f"{name}.csv")]
 

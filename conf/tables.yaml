@@ -1,0 +1,15 @@
+# How to read a table of ratings or translations.
+ratings:
+  texts: null  # a file with the texts, for judgements that have only ids
+  columns:  # the file's own name for a standard column
+    rater: null
+    item: null
+    source: null
+    translation: null
+    translation_a: null
+    translation_b: null
+    rating: null
+    preference: null
+    reference: null
+    system: null
+    segment: null

@@ -1,0 +1,75 @@
+"""The standard columns, and finding them under the names that people give them."""
+
+import unicodedata
+from collections.abc import Mapping
+
+import pandas as pd
+
+from hbfl.runs.errors import UserError
+from hbfl.runs.tables import Table, column_key
+
+# Other names count only where the standard one is absent.
+ALIASES = {
+    "rater": "rater_id annotator annotator_id judge judgeid judge_id workerid worker_id user",
+    "item": "item_id itemid",
+    "source": "src source_text source_sentence",
+    "translation": "mt hypothesis hyp translation_text",
+    "translation_a": "translation_1 mt_a hypothesis_a",
+    "translation_b": "translation_2 mt_b hypothesis_b",
+    "rating": "score",
+    "preference": "choice winner",
+    "reference": "ref",
+    "system": "sys_id system_id",
+    "system_a": "",
+    "system_b": "",
+    "segment": "sid seg_id segment_id",
+    "document": "doc_id document_id",
+}
+KNOWN_NAMES = {*ALIASES, *" ".join(ALIASES.values()).split()}
+
+
+def find_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, int]:
+    """The position of each standard column that the table has. `chosen` holds the user's names."""
+    keys = [column_key(name) for name in table.rows.columns]
+    taken = {column_key(name) for name in chosen.values()}
+    found = {}
+    for column, aliases in ALIASES.items():
+        if column in chosen:
+            names = {column_key(chosen[column])}
+        else:
+            names = ({column} if column in keys else set(aliases.split())) - taken
+        matches = [position for position, key in enumerate(keys) if key in names]
+        if len(matches) > 1:
+            both = " and ".join(str(table.rows.columns[position]) for position in matches)
+            raise UserError(
+                f"{table.origin}: {both} could each be the {column}. "
+                f"Rename one, or choose with ratings.columns.{column}."
+            )
+        if matches:
+            found[column] = matches[0]
+        elif column in chosen:
+            raise missing_column(table, chosen[column], column)
+    return found
+
+
+def missing_column(table: Table, name: str, setting: str | None = None) -> UserError:
+    present = ", ".join(str(column) for column in table.rows.columns if isinstance(column, str))
+    return UserError(
+        f"{table.origin} has no column {name} (found: {present[:200] or 'no known names'}). "
+        f"Give its name with ratings.columns.{setting or name}=NAME."
+    )
+
+
+def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Cells as trimmed text in one Unicode form, so that equal texts compare equal."""
+    texts = ["" if cell is None else str(cell) for cell in cells.tolist()]
+    clean = {
+        text: unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
+        for text in set(texts)
+    }
+    return pd.Series([clean[text] for text in texts], index=cells.index, dtype=object)
+
+
+def standard_columns(table: Table, found: Mapping[str, int]) -> pd.DataFrame:
+    columns = {name: as_text(table.rows.iloc[:, position]) for name, position in found.items()}
+    return pd.DataFrame(columns, index=table.rows.index)

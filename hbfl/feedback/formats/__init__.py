@@ -1,0 +1,43 @@
+"""What rating tools export, turned into tables with the standard columns.
+
+Each converter returns None for a table that is not its own, and counts what it drops.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from hbfl.feedback.columns import KNOWN_NAMES
+from hbfl.feedback.formats import appraise, argilla, label_studio, preferences, rankings
+from hbfl.runs.tables import Table, column_key, read_tables
+from hbfl.runs.tables.table import file_format
+
+_CONVERTERS = [
+    label_studio.from_tasks,
+    label_studio.from_flat,
+    argilla.from_nested,
+    argilla.from_flat,
+    appraise.from_scores,
+    appraise.from_wmt_assessments,
+    rankings.from_csv,
+    preferences.from_chosen,
+    preferences.from_labels,
+]
+_TOOL_NAMES = {"annotation_id", "srcindex", "prompt", "chosen", "rejected", "completion", "id"}
+
+
+def read_export(path: Path, own_names: Collection[str], skipped: Counter[str]) -> list[Table]:
+    """The tables of a file: converted if a tool wrote them, and otherwise as they are."""
+    if file_format(path) == ".xml":
+        return [rankings.read_xml(path, skipped)]
+    known = KNOWN_NAMES | _TOOL_NAMES | set(map(column_key, own_names))
+    return [_convert(table, skipped) for table in read_tables(path, known)]
+
+
+def _convert(table: Table, skipped: Counter[str]) -> Table:
+    keyed = replace(table, rows=table.rows.rename(columns=column_key))
+    for converter in _CONVERTERS:
+        if (rows := converter(keyed, skipped)) is not None:
+            return replace(table, rows=rows)
+    return table

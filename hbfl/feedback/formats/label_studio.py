@@ -1,0 +1,75 @@
+"""Label Studio's JSON, JSON-MIN and CSV exports. Drafts and predictions are not ratings."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from hbfl.feedback.formats.records import frame, has, name_answer, nested, records
+from hbfl.feedback.values import PREFERENCES
+from hbfl.runs.tables import Table, column_key
+
+_ANSWER_KEYS = ("rating", "number", "selected", "choices")
+
+
+def from_tasks(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
+    if not (has(table, "data", "annotations") or has(table, "data", "completions")):
+        return None
+    rows, controls = [], set[str]()
+    for place, task in records(table):
+        data = {"segment": task.get("id"), **{column_key(k): v for k, v in task["data"].items()}}
+        for annotation in task.get("annotations") or task.get("completions") or []:
+            if annotation.get("was_cancelled") or annotation.get("skipped"):
+                skipped["cancelled"] += 1
+                continue
+            answers = {
+                column_key(result["from_name"]): _answer(result["value"], result.get("to_name", ""))
+                for result in annotation.get("result") or []
+                if any(key in result.get("value", {}) for key in _ANSWER_KEYS)
+            }
+            controls |= answers.keys()
+            rows.append((place, data, _rater(annotation.get("completed_by")), answers))
+    # A control wins over a data key of the same name, even where it was left unanswered.
+    blank = dict.fromkeys(controls)
+    merged = frame((at, data | {"rater": who} | blank | given) for at, data, who, given in rows)
+    return name_answer(merged, controls)
+
+
+def from_flat(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
+    if not has(table, "annotator", "annotation_id"):
+        return None
+    rows = table.rows.copy()
+    controls = []
+    for name, cells in table.rows.items():
+        values = [nested(cell) for cell in cells]
+        given = [value for value in values if value not in (None, "")]
+        if given and all(map(_is_answer, given)):
+            rows[name] = [_answer(value) for value in values]
+            controls.append(str(name))
+    rows["rater"] = [_rater(nested(cell)) for cell in rows["annotator"]]
+    if has(table, "id") and not has(table, "segment"):
+        rows["segment"] = rows["id"]
+    return name_answer(rows, controls) if not has(table, "rating") else rows
+
+
+def _is_answer(value: Any) -> bool:
+    value = value[0] if isinstance(value, list) and value else value
+    if isinstance(value, dict):
+        return any(key in value for key in _ANSWER_KEYS)
+    return column_key(value) in PREFERENCES
+
+
+def _answer(value: Any, to_name: str = "") -> Any:
+    """The plain answer inside a control's value. `left` is the first text that it points to."""
+    if isinstance(value, list) and len(value) == 1:
+        return _answer(value[0])
+    if not isinstance(value, dict):
+        return value
+    answer = next(value[key] for key in _ANSWER_KEYS if key in value)
+    if "selected" in value and PREFERENCES.get(column_key(to_name.split(",")[0])) == -1:
+        return {"left": "b", "right": "a"}.get(answer, answer)
+    return _answer(answer)
+
+
+def _rater(who: Any) -> Any:
+    return who.get("email") or who.get("id") if isinstance(who, dict) else who

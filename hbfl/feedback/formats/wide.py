@@ -1,0 +1,49 @@
+"""A sheet with one row per item and one column per rater."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from hbfl.feedback.columns import as_text
+from hbfl.feedback.formats.records import name_answer
+from hbfl.feedback.values import unanswered
+from hbfl.runs.tables import Table, column_key
+
+_NOT_A_RATER = re.compile(
+    r"|#|id|no\.?|nr\.?|number|row|index|unnamed.*|mean|median|average|avg|sum|total|sd|std"
+    r"|comments?|notes?|remarks?|date|time|timestamp|length|domain|genre"
+)
+
+
+def rater_columns(table: Table, found: Mapping[str, int]) -> list[int]:
+    """The positions of the raters' columns, or none if the table is not such a sheet."""
+    if found.keys() & {"rater", "rating", "preference"}:
+        return []
+    positions = [
+        position
+        for position, name in enumerate(table.rows.columns)
+        if position not in found.values()
+        and isinstance(name, str)
+        and not _NOT_A_RATER.fullmatch(column_key(name))
+    ]
+    return positions if len(positions) > 1 else []
+
+
+def one_row_per_judgement(table: Table, found: Mapping[str, int], raters: list[int]) -> Table:
+    """An empty cell is an item that the rater was not given. Without ids, each row is an item."""
+    items = table.rows.iloc[:, list(found.values())].set_axis(list(found), axis=1)
+    if not found.keys() & {"item", "translation", "translation_a"}:
+        items["item"] = items.index
+    columns = [
+        items.assign(
+            rater=table.rows.columns[position], answer=as_text(table.rows.iloc[:, position])
+        )
+        for position in raters
+    ]
+    rows = pd.concat(columns).sort_index(kind="stable")
+    rows = rows[~unanswered(rows["answer"])]
+    if "translation_a" in found:
+        return replace(table, rows=rows.rename(columns={"answer": "preference"}))
+    return replace(table, rows=name_answer(rows, ["answer"]))

@@ -1,0 +1,156 @@
+"""Reading delimited text, workbooks and JSON. The caller's column names mark the header."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
+
+from hbfl.runs.errors import UserError
+from hbfl.runs.files import read_bytes, read_text
+from hbfl.runs.tables.table import Table, column_key, file_format
+
+_HEADER_SEARCH = 50  # lines
+_DELIMITERS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_QUOTED_TSV_CELL = re.compile(r'(?<![^\t\r\n])"(?:[^"\t]|"")*+"(?![^\t\r\n])')
+_FORMULA_GUARD = ("'=", "'+", "'-", "'@")  # as `write_table` puts it
+
+
+def read_tables(path: Path, known: Collection[str]) -> list[Table]:
+    """The table in a file, or those on a workbook's sheets.
+
+    The header is the early row with the most `known` names, so titles above it do no harm. If no
+    row has one, the columns are numbered from 0.
+    """
+    name, kind = path.name.split(".")[0], file_format(path)
+    if kind in {".xlsx", ".xlsm", ".xls", ".ods"}:
+        return _read_workbook(path, name, known)
+    text = read_text(path)
+    if not text.strip():
+        raise UserError(f"{path} is empty.")
+    if kind in {".json", ".jsonl", ".ndjson"}:
+        return [_read_json(text, str(path), name)]
+    return [_read_delimited(text, str(path), name, known)]
+
+
+def _known_names(cells: Iterable[str], known: Collection[str]) -> int:
+    return len({key for cell in cells if (key := column_key(cell.strip(" \"'"))) in known})
+
+
+def _find_header(rows: Sequence[Iterable[str]], known: Collection[str]) -> int | None:
+    counts = [_known_names(row, known) for row in rows[:_HEADER_SEARCH]]
+    return counts.index(max(counts)) if any(counts) else None
+
+
+def _read_delimited(text: str, origin: str, name: str, known: Collection[str]) -> Table:
+    top = [line[0].rstrip("\r\n") for line in islice(_LINE.finditer(text), _HEADER_SEARCH)]
+    header = _find_header([re.split(f"[{_DELIMITERS}]", line) for line in top], known)
+    start = next((i for i, line in enumerate(top) if line.strip()), 0) if header is None else header
+    try:
+        # Only the header is sniffed: sentences are full of commas and quotes.
+        delimiter = csv.Sniffer().sniff(top[start], _DELIMITERS).delimiter
+    except csv.Error as error:
+        raise UserError(f"{origin}, line {start + 1}: expected a row of column names.") from error
+    raw = delimiter == "\t" and not _quotes_cells(text, top[start])
+    csv.field_size_limit(2**31 - 1)
+    reader = csv.reader(
+        (line[0] for line in islice(_LINE.finditer(text), start, None)),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL,
+        skipinitialspace=not raw,
+        strict=True,
+    )
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        line = start + 1
+        try:
+            for row in reader:
+                yield line, row
+                line = start + reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(f"{origin}, line {line}: a quotation mark is out of place.") from error
+
+    return Table(_frame(numbered(), header is not None, f"{origin}, line"), origin, name, "line")
+
+
+def _quotes_cells(text: str, header: str) -> bool:
+    """Whether the quotation marks in a TSV file are a spreadsheet's, and not the sentences' own."""
+    cells = _QUOTED_TSV_CELL.findall(text)
+    if sum(cell.count('"') for cell in cells) != text.count('"'):
+        return False
+    return '"' in header or all(re.search(r'[",\r\n]', cell[1:-1]) for cell in cells)
+
+
+def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]:
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        sheets = {
+            title: [
+                list(map(_cell_text, row)) for row in book.get_sheet_by_name(title).to_python(False)
+            ]
+            for title in book.sheet_names
+        }
+    except CalamineError as error:
+        raise UserError(f"{path} is not a readable workbook: {error}") from error
+    headers = {t: h for t, rows in sheets.items() if (h := _find_header(rows, known)) is not None}
+    if not headers:
+        raise UserError(f"No sheet of {path} has a row of known column names.")
+    counts = {title: _known_names(sheets[title][row], known) for title, row in headers.items()}
+    titles = [title for title, count in counts.items() if count == max(counts.values())]
+    tables = []
+    for title in titles:
+        origin, label = (f"{path}, sheet {title}", title) if titles[1:] else (str(path), name)
+        numbered = islice(enumerate(sheets[title], 1), headers[title], None)
+        tables.append(Table(_frame(numbered, True, f"{origin}, row"), origin, label, "row"))
+    return tables
+
+
+def _cell_text(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) -> pd.DataFrame:
+    """Rows as wide as the first, without empty rows and repeated headers."""
+    place, first = next(numbered)
+    width = len(first)
+    places, rows = ([], []) if headed else ([place], [first])
+    seen: dict[str, str] = {}  # sources repeat: store each text once
+    for place, row in numbered:
+        if any(map(str.strip, row[width:])):
+            raise UserError(
+                f"{where} {place}: {len(row)} cells under {width} columns. "
+                "Put quotation marks around text that contains the separator."
+            )
+        if any(map(str.strip, row)) and not (headed and row == first):
+            cells = (cell[1:] if cell.startswith(_FORMULA_GUARD) else cell for cell in row[:width])
+            rows.append([seen.setdefault(cell, cell) for cell in cells] + [""] * (width - len(row)))
+            places.append(place)
+    columns = [cell.strip() for cell in first] if headed else range(width)
+    return pd.DataFrame(rows, index=places, columns=columns, dtype=object)
+
+
+def _read_json(text: str, origin: str, name: str) -> Table:
+    """A list of objects, an object that holds one such list, or one object per line."""
+    values: list[Any] = []
+    decoder, space, position = json.JSONDecoder(), re.compile(r"\s*"), 0
+    try:
+        while (gap := space.match(text, position)) and gap.end() < len(text):
+            value, position = decoder.raw_decode(text, gap.end())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{origin}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    if len(values) == 1:
+        only = values[0]
+        inner = list(only.values()) if isinstance(only, dict) and len(only) == 1 else values
+        values = inner[0] if isinstance(inner[0], list) else values
+    if not all(isinstance(value, dict) for value in values):
+        raise UserError(f"{origin} must hold a list of objects, one per row.")
+    rows = pd.DataFrame(values, index=range(1, len(values) + 1), dtype=object)
+    return Table(rows.where(rows.notna(), None), origin, name, "record")

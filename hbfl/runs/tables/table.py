@@ -1,0 +1,32 @@
+"""A table that remembers where its rows came from."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from hbfl.runs.errors import UserError
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` is indexed by each row's place in the file. Cells are text, or JSON values."""
+
+    rows: pd.DataFrame
+    origin: str  # the file, and the sheet if there are several
+    name: str  # the sheet's name if there are several, else the file's
+    unit: str  # what the index counts: line, row or record
+
+    def error(self, place: object, column: object, problem: str) -> UserError:
+        return UserError(f"{self.origin}, {self.unit} {place}, column {column}: {problem}")
+
+
+def column_key(name: object) -> str:
+    """The form in which column names are compared: `Translation A` is translation_a."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
+
+
+def file_format(path: Path) -> str:
+    """The ending that names the format: .csv for ratings.CSV.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix

@@ -1,0 +1,37 @@
+"""Writing tables so that a spreadsheet shows users' text as text, and never runs it."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from hbfl.runs.errors import UserError
+from hbfl.runs.files import atomic
+from hbfl.runs.tables.table import file_format
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+_FORMULA = re.compile(r"(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?\Z)[=+@-]")  # a number is no formula
+
+
+def check_format(path: Path) -> None:
+    if file_format(path) not in {*_SEPARATORS, ".json", ".jsonl"} and path.suffix != ".xlsx":
+        raise UserError(f"{path} must end in .csv, .tsv, .txt, .json, .jsonl or .xlsx.")
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """The name's ending chooses the format. In CSV and TSV, ' goes before a would-be formula."""
+    check_format(path)
+    kind = file_format(path)
+    with atomic(path) as draft:
+        if kind == ".xlsx":
+            options = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
+            table.to_excel(draft, index=False, engine="xlsxwriter", engine_kwargs=options)
+        elif kind in _SEPARATORS:
+            inert = table.map(_inert).rename(columns=_inert)
+            inert.to_csv(draft, sep=_SEPARATORS[kind], index=False, lineterminator="\n")
+        else:
+            table.to_json(draft, orient="records", lines=kind == ".jsonl", force_ascii=False)
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
