@@ -23,3 +23,7 @@ ratings:
   higher_is_better: true  # false for error counts and ranks
   level: interval  # of the scale, for alpha: nominal (any labels), ordinal, interval or ratio
   normalize: true  # z-score cardinal ratings per rater
+  filter: none  # none, rater or item
+  threshold: null  # from 0 to 1; null: chosen from the data
+  criterion: auto  # of the rater filter: self (the paper's), others, or auto
+  questionnaire: null  # rater, feedback and a score from 1 (hard) to 10 (easy)

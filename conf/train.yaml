@@ -50,7 +50,7 @@ trainer:
   accumulate_grad_batches: null
   gradient_clip_val: null
   log_every_n_steps: null
-  precision: null
+  precision: null  # also auto: bf16-mixed where the hardware has it
   accelerator: null  # this and devices hold for all stages
   devices: null
 
@@ -68,6 +68,8 @@ hydra:
       +experiment=   rl_cardinal, rl_pairwise    learn from an estimator's rewards
                      opl                         learn from the rated translations alone
                      estimator_cardinal, estimator_pairwise, pretrain, baseline    one stage
+                     rl_cardinal_filtered, estimator_pairwise_filtered, ...    careless raters out
+      ratings.*      path, normalize, filter (none, rater, item), threshold, higher_is_better
       data=          demo, wmt_ted (with data.root=DIR, or downloaded), custom
       policy=        gru, gru_paper, hf (with policy.name=); or policy.checkpoint=FILE
       estimator=     bilstm_cnn, encoder (with estimator.name=); or estimator.checkpoint=FILE

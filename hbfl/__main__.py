@@ -5,6 +5,7 @@ import sys
 
 COMMANDS = {
     "train": "fit a reward estimator to ratings, adapt a model with it, and test the result",
+    "reliability": "measure how far ratings can be trusted, and which raters to drop",
     "score": "add an estimator's reward to a table of translations",
     "translate": "translate a file with a policy checkpoint",
 }

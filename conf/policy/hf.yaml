@@ -13,4 +13,4 @@ pretrain:
 
 learner:
   lr: 1e-4
-  trainer: {max_steps: 160, val_check_interval: 20}
+  trainer: {max_steps: 120, val_check_interval: 20, precision: auto}

@@ -1,6 +1,7 @@
 """Rated translations for fitting a reward estimator."""
 
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch.utils.data import DataLoader
 from hbfl.data.batching import ShuffledBatches, loader
 from hbfl.runs.errors import UserError
 
-MIN_SOURCES = 5
+MIN_SOURCES = 4
 
 
 class Rated(NamedTuple):
@@ -21,31 +22,39 @@ class Rated(NamedTuple):
     targets: Tensor  # [batch]
 
 
-def split_by_source(sources: "pd.Series[str]", held_out: float, seed: int) -> "pd.Series[str]":
-    """Label rows train, valid or test, so that no source sentence is in two of them.
+def split_targets(
+    everything: pd.DataFrame, filtered: pd.DataFrame, held_out: float, seed: int
+) -> pd.DataFrame:
+    """Targets with a `split` of train, valid or test, so that no source is in two of them.
 
     A share `held_out` of the sources is for testing, and half as many choose the checkpoint.
+    Test rows come from `everything`, so that a filter cannot make its own test easier.
     """
-    codes, distinct = pd.factorize(sources, sort=True)
-    if len(distinct) < MIN_SOURCES:
+    sources = sorted(set(everything["source"]))
+    Random(seed).shuffle(sources)
+    test = max(1, round(held_out * len(sources)))
+    kept = set(filtered["source"])
+    rest = [source for source in sources[test:] if source in kept]
+    if len(rest) < MIN_SOURCES:
         raise UserError(
-            f"The ratings cover {len(distinct)} source sentences. An estimator needs at least "
-            f"{MIN_SOURCES}, and hundreds to be useful."
+            f"The ratings leave {len(rest)} source sentences to train on. An estimator needs at "
+            f"least {MIN_SOURCES}, and hundreds to be useful."
         )
-    place = np.random.default_rng(seed).permutation(len(distinct))[codes]
-    test = max(1, round(held_out * len(distinct)))
-    valid = max(1, test // 2)
-    labels = np.select([place < test, place < test + valid], ["test", "valid"], "train")
-    return pd.Series(labels, index=sources.index, dtype=str)
+    valid = max(1, round(len(rest) * held_out / 2 / (1 - held_out)))
+    parts = {
+        "train": filtered[filtered["source"].isin(rest[valid:])],
+        "valid": filtered[filtered["source"].isin(rest[:valid])],
+        "test": everything[everything["source"].isin(sources[:test])],
+    }
+    return pd.concat([rows.assign(split=name) for name, rows in parts.items()], ignore_index=True)
 
 
 class RatingsDataModule(LightningDataModule):
-    """Serves `training_targets` as features, computed once per distinct translation."""
+    """Serves `split_targets` as features, computed once per distinct translation."""
 
     def __init__(
         self,
         targets: pd.DataFrame,
-        split: "pd.Series[str]",
         sides: Sequence[str],
         featurize: Callable[[Sequence[str], Sequence[str]], Tensor],
         *,
@@ -59,7 +68,9 @@ class RatingsDataModule(LightningDataModule):
         codes = texts.groupby(["source", "text"], sort=False).ngroup()
         self.feature_rows = torch.tensor(codes.to_numpy()).view(len(sides), -1).T
         self.targets = torch.tensor(targets["target"].to_numpy(), dtype=torch.float32)
-        self.rows = {name: np.flatnonzero(split == name) for name in ("train", "valid", "test")}
+        self.rows = {
+            name: np.flatnonzero(targets["split"] == name) for name in ("train", "valid", "test")
+        }
         lengths = targets["source"].str.len()
         self.batches = ShuffledBatches(self.rows["train"], lengths, batch_size, seed)
 

@@ -47,8 +47,13 @@ def find_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, int]:
             )
         if matches:
             found[column] = matches[0]
-        elif column in chosen:
-            raise missing_column(table, chosen[column], column)
+    # Names chosen for one type of file do not bind a file of the other type.
+    other = {"rating", "translation"} if "preference" in found else set()
+    other = other or (
+        {"preference", "translation_a", "translation_b"} if "rating" in found else set()
+    )
+    if missing := sorted(chosen.keys() - found.keys() - other):
+        raise missing_column(table, chosen[missing[0]], missing[0])
     return found
 
 
@@ -62,7 +67,7 @@ def missing_column(table: Table, name: str, setting: str | None = None) -> UserE
 
 def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
     """Cells as trimmed text in one Unicode form, so that equal texts compare equal."""
-    texts = ["" if cell is None else str(cell) for cell in cells.tolist()]
+    texts = [str(cell) for cell in cells.astype(object).where(cells.notna(), "").tolist()]
     clean = {
         text: unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
         for text in set(texts)

@@ -3,7 +3,7 @@
 from sacrebleu.metrics.chrf import CHRF
 
 from hbfl.feedback.ratings import Ratings
-from hbfl.feedback.targets import learnable, z_scores
+from hbfl.feedback.targets import learnable
 from hbfl.runs.errors import UserError
 
 _SAMPLE = 1000
@@ -15,7 +15,7 @@ def check_direction(ratings: Ratings) -> None:
     if "reference" not in table:
         return
     if ratings.feedback == "cardinal":
-        table = table.assign(value=z_scores(table))
+        table = table.assign(value=table["z_score"])
     table = table[table["reference"] != ""].drop_duplicates("unit")
     table = table.sample(min(len(table), _SAMPLE), random_state=0)
     chrf = CHRF()

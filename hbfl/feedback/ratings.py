@@ -22,8 +22,9 @@ class Ratings:
     """One row per judgement, in the order given.
 
     `table` has `rater`, `unit` (a number per item) and `value`, and whichever of the standard
-    columns the file had. A pair's sides are in code-point order, `swapped` says where that
-    changed them, and its value is 1 if side a won, -1 if it lost and 0 for a tie.
+    columns the file had. Cardinal numbers have a `z_score`, taken before any filter. A pair's
+    sides are in code-point order, `swapped` says where that changed them, and its value is 1 if
+    side a won, -1 if it lost and 0 for a tie.
     """
 
     feedback: Feedback
@@ -46,7 +47,9 @@ class Ratings:
 
     def describe(self) -> str:
         rows, raters, items, _ = self.counts().values()
-        text = f"{rows:,} {self.feedback} judgements of {items:,} items by {raters:,} raters"
+        text = f"{rows:,} {self.feedback} judgements of {items:,} items"
+        if self.table["rater"].any():
+            text += f" by {raters:,} rater{'s' * (raters != 1)}"
         reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.items())
         return f"{text}; skipped: {reasons}" if reasons else text
 
@@ -62,6 +65,14 @@ class Ratings:
         elif self.numeric:
             table = table.assign(rating=pd.to_numeric(table["value"], downcast="integer"))
         return table.drop(columns=["unit", "value", "swapped"], errors="ignore")
+
+
+def z_scores(table: pd.DataFrame) -> "pd.Series[float]":
+    """Each value in standard deviations from its rater's mean; 0 for a rater who never varies."""
+    by_rater = table.groupby("rater", sort=False)["value"]
+    varies = by_rater.transform("max") > by_rater.transform("min")
+    z = (table["value"] - by_rater.transform("mean")) / by_rater.transform("std")
+    return z.where(varies, 0.0)
 
 
 def swap_sides(table: pd.DataFrame, swap: "pd.Series[bool]") -> pd.DataFrame:

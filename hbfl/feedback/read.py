@@ -8,7 +8,7 @@ import pandas as pd
 
 from hbfl.feedback.columns import find_columns, missing_column, standard_columns
 from hbfl.feedback.formats import read_export, wide
-from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides
+from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides, z_scores
 from hbfl.feedback.texts import drop_expanded, join_texts, read_texts
 from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, unanswered
 from hbfl.runs.console import say, warn
@@ -48,6 +48,8 @@ def read_ratings(
     numeric = bool(rows["value"].notna().all())
     if not numeric:
         rows["value"] = rows["rating"].str.casefold().factorize(sort=True)[0].astype(float)
+    elif feedback == "cardinal":
+        rows["z_score"] = z_scores(rows)
     rows = _identify_items(rows.drop(columns="ranking", errors="ignore"), feedback, path)
     return Ratings(feedback, rows.reset_index(drop=True), higher_is_better, numeric, +skipped)
 
@@ -112,10 +114,10 @@ def _feedback(table: Table, found: Mapping[str, int], chosen: Mapping[str, str])
 
 
 def _stack(parts: list[pd.DataFrame], tables: list[Table]) -> pd.DataFrame:
-    """Files or sheets without a rater column are one rater each."""
+    """Several files or sheets without a rater column are one rater each."""
     for part, table in zip(parts, tables, strict=True):
         if "rater" not in part:
-            part.insert(0, "rater", table.name)
+            part.insert(0, "rater", table.name if len(parts) > 1 else "")
     needed = {"rating", "preference", "item", "source", "translation", "translation_a"}
     for part, table in zip(parts, tables, strict=True):
         if odd := (set(part.columns) ^ set(parts[0].columns)) & needed:

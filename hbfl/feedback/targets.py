@@ -6,14 +6,6 @@ from hbfl.feedback.ratings import Ratings
 from hbfl.runs.errors import UserError
 
 
-def z_scores(table: pd.DataFrame) -> "pd.Series[float]":
-    """Each value in standard deviations from its rater's mean; 0 for a rater who never varies."""
-    by_rater = table.groupby("rater", sort=False)["value"]
-    varies = by_rater.transform("max") > by_rater.transform("min")
-    z = (table["value"] - by_rater.transform("mean")) / by_rater.transform("std")
-    return z.where(varies, 0.0)
-
-
 def learnable(ratings: Ratings) -> pd.DataFrame:
     """The table with a higher value for a better translation, if a model can learn from it."""
     if missing := [name for name in ["source", *ratings.sides] if name not in ratings.table]:
@@ -24,7 +16,8 @@ def learnable(ratings: Ratings) -> pd.DataFrame:
     if not ratings.numeric:
         raise UserError("Training needs ratings that are numbers, but these are labels.")
     sign = 1 if ratings.higher_is_better else -1
-    return ratings.table.assign(value=sign * ratings.table["value"])
+    values = ratings.table.filter(["value", "z_score"])
+    return ratings.table.assign(**{name: sign * values[name] for name in values.columns})
 
 
 def training_targets(ratings: Ratings, normalize: bool = True) -> pd.DataFrame:
@@ -39,7 +32,7 @@ def training_targets(ratings: Ratings, normalize: bool = True) -> pd.DataFrame:
         value = table["value"]
         table = table.assign(target=(value + 1) / 2, wins=value > 0, losses=value < 0)
     else:
-        table = table.assign(target=z_scores(table) if normalize else table["value"])
+        table = table.assign(target=table["z_score" if normalize else "value"])
     rules = {"target": "mean", "wins": "sum", "losses": "sum", "reference": "first"}
     targets = table.groupby(["source", *ratings.sides], as_index=False).agg(
         {column: rule for column, rule in rules.items() if column in table}

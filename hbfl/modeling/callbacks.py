@@ -46,7 +46,7 @@ class StopOnNonFiniteLoss(Callback):
     ) -> None:
         if not loss.isfinite():
             raise UserError(
-                f"The loss is {float(loss)} at step {trainer.global_step + 1}. "
+                f"The loss is {loss.item()} at step {trainer.global_step + 1}. "
                 "Lower the learning rate, or use trainer.precision=32."
             )
 

@@ -64,6 +64,15 @@ def find_device(**hardware: Any) -> torch.device:
     return make_trainer(hardware).strategy.root_device
 
 
+def fastest_precision(device: torch.device) -> str:
+    """bf16 products, with float32 weights and sums, where the hardware has them; else float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return "bf16-mixed" if native else "32-true"
+
+
 def fit(
     module: LightningModule,
     data: LightningDataModule,

@@ -6,7 +6,8 @@ from pathlib import Path
 import torch
 from pytorch_lightning import seed_everything
 
-from hbfl.data.ratings import RatingsDataModule, split_by_source
+from hbfl.data.ratings import RatingsDataModule, split_targets
+from hbfl.feedback.targets import training_targets
 from hbfl.modeling import hub
 from hbfl.modeling.fit import fit
 from hbfl.pipeline.components import bind
@@ -32,11 +33,14 @@ class EstimatorStage:
         if self.build.wants("name") != bool(self.config.name):
             raise UserError("estimator.name names the pretrained model of estimator=encoder.")
         self.options = job.trainer_options("estimator", self.config.trainer)
-        self.split = split_by_source(job.targets["source"], self.config.held_out, job.settings.seed)
+        everything = training_targets(job.ratings, job.settings.ratings.normalize)
+        self.targets = split_targets(
+            everything, job.targets, self.config.held_out, job.settings.seed
+        )
         self.key = self.config.model_dump() | {
             "name": self.config.name and hub.fingerprint(self.config.name),
             "trainer": self.options,
-            "targets": digest_texts([job.targets.to_csv()]),
+            "targets": digest_texts([self.targets.to_csv()]),
             "target_lang": job.settings.data.target_lang,
             "seed": job.settings.seed,
         }
@@ -57,15 +61,14 @@ class EstimatorStage:
 
     def _fit(self, folder: Path) -> None:
         job, seed = self.job, self.job.settings.seed
-        targets, sides = job.targets, job.ratings.sides
-        train, test = (targets[self.split == name] for name in ("train", "test"))
+        targets, sides = self.targets, job.ratings.sides
+        train, test = (targets[targets["split"] == name] for name in ("train", "test"))
         say(f"Fitting the reward estimator on {len(train):,} items, testing on {len(test):,}")
         seed_everything(seed, verbose=False)
         texts = dict.fromkeys(train[["source", *sides]].to_numpy().flat)
         estimator: Estimator = self.build(name=self.config.name, texts=texts).to(job.device)
         data = RatingsDataModule(
             targets,
-            self.split,
             sides,
             estimator.featurize,
             batch_size=self.config.batch_size,

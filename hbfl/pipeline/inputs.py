@@ -1,7 +1,10 @@
 """The corpora and ratings that the settings point to, each read once."""
 
+from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
+from hbfl.agreement.selection import Options
 from hbfl.data.corpus import Corpus, read_corpus, read_sources
 from hbfl.data.demo import files as demo
 from hbfl.data.wmt_ted import files as wmt_ted
@@ -19,6 +22,7 @@ class Inputs:
         self.data, self.options = settings.data, settings.ratings
         self.cache = StageCache(settings.cache_dir)
         self.simulated = False  # whether anything read so far came from the demo
+        self.rating_files: list[Path] = []
         self._corpora: dict[str, Corpus] = {}
 
     def corpus(self, name: str) -> Corpus:
@@ -34,28 +38,49 @@ class Inputs:
     def has_corpus(self, name: str) -> bool:
         return self.data.name != "custom" or bool(self._given(name))
 
+    @property
+    def agreement(self) -> Options:
+        return Options(**self.options.model_dump(include={f.name for f in fields(Options)}))
+
     def ratings(self, feedback: Feedback | None) -> Ratings:
         """Ratings of the type `feedback`; if that is None, of the type that the user gave."""
-        options = self.options
-        files = {"cardinal": options.cardinal, "pairwise": options.pairwise}
-        usual = feedback or (
-            "pairwise" if options.pairwise and not options.cardinal else "cardinal"
+        if self.options.path:
+            return self._read(self.options.path, feedback)
+        files = self._typed_files()
+        feedback = feedback or next(iter(files), "cardinal")
+        if files and feedback not in files:
+            raise UserError(
+                f"This run needs {feedback} ratings, but ratings.{feedback} is not set."
+            )
+        return self._read(
+            files.get(feedback) or self._default(feedback, "ratings.path")[0], feedback
         )
-        path = options.path or files[usual]
-        if path is None and any(files.values()):
-            raise UserError(f"This run needs {usual} ratings, but ratings.{usual} is not set.")
-        path = path or self._default(usual, "ratings.path")[0]
+
+    def all_ratings(self) -> list[Ratings]:
+        """One set of ratings for each type that the user gave, or else the data's own."""
+        files, path = self._typed_files(), self.options.path
+        if self.options.feedback or (path and not files):
+            return [self.ratings(self.options.feedback)]
+        if path:
+            raise UserError("Give either ratings.path, or ratings.cardinal and ratings.pairwise.")
+        return [self.ratings(feedback) for feedback in files or get_args(Feedback)]
+
+    def _typed_files(self) -> dict[Feedback, Path]:
+        return {name: path for name in get_args(Feedback) if (path := getattr(self.options, name))}
+
+    def _read(self, path: Path, feedback: Feedback | None) -> Ratings:
+        self.rating_files.append(path)
         ratings = read_ratings(
             path,
-            columns=options.columns.chosen(),
-            texts=options.texts,
-            labels=options.level == "nominal",
-            higher_is_better=options.higher_is_better,
+            columns=self.options.columns.chosen(),
+            texts=self.options.texts,
+            labels=self.options.level == "nominal",
+            higher_is_better=self.options.higher_is_better,
         )
-        if ratings.feedback != usual and (feedback or not options.path):
+        if feedback and ratings.feedback != feedback:
             raise UserError(
-                f"{path} holds {ratings.feedback} ratings, but this run needs {usual} ones. "
-                f"Use an experiment for them, such as +experiment=rl_{ratings.feedback}."
+                f"{path} holds {ratings.feedback} ratings, where {feedback} ones are needed. "
+                f"To train on them, use +experiment=rl_{ratings.feedback}."
             )
         return ratings
 

@@ -6,13 +6,15 @@ from typing import Any
 import pandas as pd
 import torch
 
+from hbfl.agreement.selection import Selection
 from hbfl.feedback.direction import check_direction
 from hbfl.feedback.ratings import Ratings
 from hbfl.feedback.targets import training_targets
-from hbfl.modeling.fit import find_device, make_trainer
+from hbfl.modeling.fit import fastest_precision, find_device, make_trainer
 from hbfl.pipeline.inputs import Inputs
 from hbfl.pipeline.settings import TrainerSettings, TrainSettings
 from hbfl.runs.console import say
+from hbfl.runs.errors import UserError
 from hbfl.runs.run import Run
 
 
@@ -28,15 +30,28 @@ class Job:
 
     @cached_property
     def ratings(self) -> Ratings:
+        """All ratings, before any filter."""
         ratings = self.inputs.ratings(self.settings.ratings.feedback)
         check_direction(ratings)
-        self.run.results.update(ratings.counts())
         say(f"Ratings: {ratings.describe()}")
         return ratings
 
     @cached_property
     def targets(self) -> pd.DataFrame:
-        return training_targets(self.ratings, self.settings.ratings.normalize)
+        """What there is to learn from the ratings that pass the filter."""
+        config = self.settings.ratings
+        if config.filter == "none" and config.threshold is not None:
+            raise UserError("ratings.threshold needs ratings.filter=rater or ratings.filter=item.")
+        selection = Selection(self.ratings, self.inputs.agreement)
+        self.run.results.update(selection.results())
+        if config.filter != "none":
+            say(selection.describe())
+        if not selection.keep.any():
+            raise UserError(
+                f"No rating passes ratings.threshold={config.threshold}. "
+                "Lower it, or leave it unset to have it chosen from the data."
+            )
+        return training_targets(selection.kept, config.normalize)
 
     def trainer_options(self, stage: str, own: TrainerSettings) -> dict[str, Any]:
         """A stage's checked options. `trainer.*` overrides those of the run's last stage."""
@@ -46,6 +61,8 @@ class Job:
             if overrides.keys() & {"max_steps", "max_epochs"}:  # a length replaces the default one
                 options |= {"max_steps": -1, "max_epochs": -1}
             options |= overrides
+        if options.get("precision") == "auto":
+            options["precision"] = fastest_precision(self.device)
         make_trainer(options)
         return options
 

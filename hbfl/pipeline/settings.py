@@ -85,6 +85,10 @@ class RatingsSettings(TableSettings):
     feedback: Literal["cardinal", "pairwise"] | None
     higher_is_better: bool
     normalize: bool
+    filter: Literal["none", "rater", "item"]
+    threshold: Annotated[float, Field(ge=0, le=1)] | None
+    criterion: Literal["auto", "self", "others"]
+    questionnaire: UserPath | None
 
 
 class DecodingSettings(Section):
@@ -146,6 +150,11 @@ class InputSettings(Section):
     data: DataSettings
     ratings: RatingsSettings
     logger: LoggerSettings
+
+
+class ReliabilitySettings(InputSettings):
+    bootstrap: Annotated[int, Field(ge=0, le=100_000)]
+    estimator: Component | None = Field(None, exclude=True)  # set by the data group, and unused
 
 
 class TrainSettings(InputSettings):

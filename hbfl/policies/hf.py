@@ -68,13 +68,16 @@ class HfPolicy(Policy):
         frame = tokenizer(text_target="")["input_ids"]
         end = frame.index(tokenizer.eos_token_id)
         prefix = (frame[end + 1 :] or [generation.decoder_start_token_id]) + frame[:end]
+        banned = {ids[0] for ids in generation.bad_words_ids or [] if len(ids) == 1}
+        # Padding is never a word, and M2M100 would not count it when numbering positions.
+        banned |= {tokenizer.pad_token_id} - {tokenizer.eos_token_id}
         return cls(
             model,
             tokenizer,
             prompt=prompt,
             source_tag=source_tag,
             prefix=prefix,
-            banned=[ids[0] for ids in generation.bad_words_ids or [] if len(ids) == 1],
+            banned=sorted(banned),
             beam_size=generation.num_beams or 1,
         ).eval()
 
@@ -121,7 +124,7 @@ class HfPolicy(Policy):
         )
         if self.banned:
             output.logits[..., self.banned] = -torch.inf
-        return output.logits, output.past_key_values
+        return output.logits, output.cache
 
 
 class _HfDecoder:
@@ -135,9 +138,7 @@ class _HfDecoder:
             ids = self.origin.new_tensor(self.policy.prefix).expand(len(self.origin), -1)
         else:
             ids = previous[:, None]
-        logits, self.cache = self.policy._decode(
-            self.memory, ids, past_key_values=self.cache, use_cache=True
-        )
+        logits, self.cache = self.policy._decode(self.memory, ids, cache=self.cache, use_cache=True)
         return logits[:, -1]
 
     def select(self, rows: Tensor) -> None:

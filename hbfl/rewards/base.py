@@ -58,5 +58,6 @@ class Estimator(Storable):
         pairs = list(zip(sources, translations, strict=True))
         row = {pair: i for i, pair in enumerate(dict.fromkeys(pairs))}
         features = self.featurize([x for x, _ in row], [y for _, y in row])
-        rewards = torch.cat([self(part.to(self.device)) for part in features.split(128)])
-        return rewards.float().cpu()[[row[pair] for pair in pairs]]
+        with torch.autocast(self.device.type, enabled=False):  # close rewards must not round equal
+            rewards = torch.cat([self(part.to(self.device)) for part in features.split(128)])
+        return rewards.cpu()[[row[pair] for pair in pairs]]

@@ -88,7 +88,8 @@ class EncoderEstimator(Estimator):
             for row in rows:
                 x, y = states[sources[row]], states[translations[row]]
                 lengths = x.new_tensor(length_features(x.shape[1], y.shape[1]))
-                features[row] = torch.cat([match_features(x, y), lengths])
+                with torch.autocast(self.device.type, enabled=False):  # too coarse for cosines
+                    features[row] = torch.cat([match_features(x, y), lengths])
         return features
 
     def calibrate(self, features: Tensor) -> None:

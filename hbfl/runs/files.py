@@ -50,9 +50,13 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         file.writelines(one_line(line) + "\n" for line in lines)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, raw: bytes) -> None:
     with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(raw)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def copy_file(source: Path, target: Path) -> None:
@@ -76,6 +80,6 @@ def atomic(path: Path) -> Iterator[Path]:
 def check_output(output: Path, *inputs: Path) -> None:
     """Refuse, before any work is done, an output that is a folder or would replace an input."""
     if output.is_dir():
-        raise UserError(f"output={output} is a folder: name a file.")
+        raise UserError(f"The output {output} is a folder: name a file.")
     if any(output.resolve() == path.resolve() for path in inputs):
-        raise UserError(f"output={output} would overwrite an input: choose another name.")
+        raise UserError(f"Writing {output} would overwrite an input: choose another place.")

@@ -21,6 +21,8 @@ class Tracker:
 
     def table(self, name: str, table: pd.DataFrame) -> None: ...
 
+    def image(self, name: str, path: Path) -> None: ...
+
     def finish(self, results: Results, failed: bool) -> None: ...
 
 
@@ -73,6 +75,9 @@ class WandbTracker(Tracker):
 
     def table(self, name: str, table: pd.DataFrame) -> None:
         self.run.log({name: self.wandb.Table(dataframe=table)})
+
+    def image(self, name: str, path: Path) -> None:
+        self.run.log({name: self.wandb.Image(str(path))})
 
     def finish(self, results: Results, failed: bool) -> None:
         self.run.summary.update(results)

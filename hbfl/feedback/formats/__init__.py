@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hbfl.feedback.columns import KNOWN_NAMES
 from hbfl.feedback.formats import appraise, argilla, label_studio, preferences, rankings
+from hbfl.runs.errors import UserError
 from hbfl.runs.tables import Table, column_key, read_tables
 from hbfl.runs.tables.table import file_format
 
@@ -38,6 +39,13 @@ def read_export(path: Path, own_names: Collection[str], skipped: Counter[str]) -
 def _convert(table: Table, skipped: Counter[str]) -> Table:
     keyed = replace(table, rows=table.rows.rename(columns=column_key))
     for converter in _CONVERTERS:
-        if (rows := converter(keyed, skipped)) is not None:
+        try:
+            rows = converter(keyed, skipped)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            tool = converter.__module__.rpartition(".")[2].replace("_", " ").title()
+            raise UserError(
+                f"{table.origin} has the fields of a {tool} export, but not its structure ({error})."
+            ) from error
+        if rows is not None:
             return replace(table, rows=rows)
     return table

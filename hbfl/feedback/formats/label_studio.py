@@ -44,7 +44,7 @@ def from_flat(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
         values = [nested(cell) for cell in cells]
         given = [value for value in values if value not in (None, "")]
         if given and all(map(_is_answer, given)):
-            rows[name] = [_answer(value) for value in values]
+            rows[name] = pd.Series([_answer(value) for value in values], rows.index, object)
             controls.append(str(name))
     rows["rater"] = [_rater(nested(cell)) for cell in rows["annotator"]]
     if has(table, "id") and not has(table, "segment"):

@@ -29,7 +29,7 @@ def read_tables(path: Path, known: Collection[str]) -> list[Table]:
     The header is the early row with the most `known` names, so titles above it do no harm. If no
     row has one, the columns are numbered from 0.
     """
-    name, kind = path.name.split(".")[0], file_format(path)
+    name, kind = Path(path.name.removesuffix(".gz")).stem, file_format(path)
     if kind in {".xlsx", ".xlsm", ".xls", ".ods"}:
         return _read_workbook(path, name, known)
     text = read_text(path)
@@ -91,12 +91,8 @@ def _quotes_cells(text: str, header: str) -> bool:
 def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = {
-            title: [
-                list(map(_cell_text, row)) for row in book.get_sheet_by_name(title).to_python(False)
-            ]
-            for title in book.sheet_names
-        }
+        merges = file_format(path) != ".ods"  # which calamine cannot tell there
+        sheets = {title: _sheet_cells(book, title, merges) for title in book.sheet_names}
     except CalamineError as error:
         raise UserError(f"{path} is not a readable workbook: {error}") from error
     headers = {t: h for t, rows in sheets.items() if (h := _find_header(rows, known)) is not None}
@@ -110,6 +106,16 @@ def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]
         numbered = islice(enumerate(sheets[title], 1), headers[title], None)
         tables.append(Table(_frame(numbered, True, f"{origin}, row"), origin, label, "row"))
     return tables
+
+
+def _sheet_cells(book: CalamineWorkbook, title: str, merges: bool) -> list[list[str]]:
+    """Cells merged downwards, like one source beside several translations, fill all their rows."""
+    sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
+    rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else []:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _cell_text(cell: object) -> str:

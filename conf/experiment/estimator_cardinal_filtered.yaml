@@ -1,0 +1,6 @@
+# @package _global_
+# estimator_cardinal, on the raters that pass the filter.
+defaults:
+  - estimator_cardinal
+
+ratings: {filter: rater}

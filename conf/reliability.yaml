@@ -1,0 +1,36 @@
+defaults:
+  - command
+  - inputs
+  - _self_
+  - estimator: null  # only so that the data group can set it
+  - logger: wandb
+  - data: demo
+
+bootstrap: 1000  # resamples per interval; 0 for no intervals
+
+ratings:
+  filter: rater
+
+hydra:
+  job: {name: reliability}
+  help:
+    header: |-
+      Can I trust these ratings? Agreement, filters, a table of raters and advice, on one page.
+
+        hbfl reliability ratings.path=ratings.csv
+        hbfl reliability ratings.cardinal=stars.xlsx ratings.pairwise=pairs.json
+        hbfl reliability                             the demo: simulated raters
+
+      A file has one row per judgement: rater, item (or the texts), and rating or preference.
+      Spreadsheets, folders, and exports of Label Studio, Argilla and Appraise work too.
+
+      ratings.columns.rater=NAME    other column names; likewise item, rating, source, ...
+      ratings.texts=FILE            the texts, for judgements that have only ids
+      ratings.questionnaire=FILE    rater, feedback and a score from 1 (hard) to 10 (easy)
+      ratings.level=                interval, ordinal, nominal (any labels), ratio
+      ratings.normalize=            true, false: z-scores per rater before filtering
+      ratings.filter=               rater, item, none
+      ratings.threshold=            0 to 1; by default chosen from the data
+      ratings.criterion=            what the rater filter goes by: auto, self, others
+      bootstrap=                    resamples per interval
+      logger=                       wandb (offline, until logger.offline=false), csv

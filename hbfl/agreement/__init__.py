@@ -1,0 +1,1 @@
+"""Can these ratings be trusted? Alpha, intervals, tests and filters. Never imports torch."""

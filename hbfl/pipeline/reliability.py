@@ -1,0 +1,103 @@
+"""A reliability job: analyse each set of ratings, then write and show what was found."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from hbfl.agreement.analysis import Analysis, analyze
+from hbfl.feedback.questionnaire import read_questionnaire
+from hbfl.pipeline.inputs import Inputs
+from hbfl.pipeline.settings import ReliabilitySettings
+from hbfl.reporting.advice import advice
+from hbfl.reporting.page import render
+from hbfl.reporting.plots import filter_figure
+from hbfl.reporting.reliability import agreement_table, comparison_lines, difficulty_table
+from hbfl.reporting.terminal import SIMULATED, show_line, show_table
+from hbfl.runs.files import check_output, write_bytes, write_text
+from hbfl.runs.run import Run
+from hbfl.runs.tables import write_table
+
+
+def assess(settings: ReliabilitySettings, run: Run) -> list[str]:
+    """Returns the names of the files written."""
+    inputs, path = Inputs(settings), settings.ratings.questionnaire
+    questionnaire = read_questionnaire(path) if path else None
+    analyses = {
+        str(ratings.feedback): analyze(ratings, inputs.agreement, settings.bootstrap, settings.seed)
+        for ratings in inputs.all_ratings()
+    }
+    note = " (simulated raters)" if inputs.simulated else ""
+    figures = {name: filter_figure(analysis, note) for name, analysis in analyses.items()}
+    files = []
+    for name, analysis in analyses.items():
+        prefix = f"{name}/" if len(analyses) > 1 else ""
+        files += _store(analysis, figures[name], prefix, run, inputs)
+
+    comparison: list[str] = []
+    if len(analyses) > 1:
+        from hbfl.agreement.comparison import compare  # scipy.stats is slow to import
+
+        tests = compare(analyses["cardinal"], analyses["pairwise"])
+        run.results.update(tests)
+        comparison = list(comparison_lines(tests))
+    agreement, difficulty = agreement_table(analyses), None
+    run.tracker.table("agreement", agreement)
+    if questionnaire is not None:
+        difficulty = difficulty_table(questionnaire)
+        run.tracker.table("difficulty", difficulty)
+        for figure, values in questionnaire.items():
+            run.results.update({f"{name}/difficulty/{figure}": v for name, v in values.items()})
+    run.results["simulated"] = inputs.simulated
+
+    tips = {name: list(advice(analysis)) for name, analysis in analyses.items()}
+    banner = SIMULATED if inputs.simulated else None
+    page = render(
+        "reliability.html",
+        banner=banner,
+        level=settings.ratings.level,
+        analyses=analyses,
+        agreement=agreement,
+        comparison=comparison,
+        difficulty=difficulty,
+        advice=tips,
+        figures=figures,
+    )
+    write_text(run.folder / "report.html", page)
+    _show([agreement, difficulty], comparison, analyses, tips)
+    if banner:
+        show_line(banner)
+    return ["report.html", *files]
+
+
+def _store(analysis: Analysis, figure: bytes, prefix: str, run: Run, inputs: Inputs) -> list[str]:
+    run.results.update({prefix + name: value for name, value in analysis.results.items()})
+    run.results.update(
+        {f"{prefix}{name}_undefined": why for name, why in analysis.undefined.items()}
+    )
+    tables = {"raters": analysis.raters, "disputed": analysis.disputed, "curves": analysis.curves}
+    for name, table in tables.items():
+        run.tracker.table(prefix + name, table)
+    tables["cleaned"] = analysis.selection.kept.as_given()
+    for name, table in tables.items():
+        path = run.folder / f"{prefix}{name}.csv"
+        check_output(path, *inputs.rating_files)
+        write_table(path, table)
+    write_bytes(run.folder / f"{prefix}filters.png", figure)
+    run.tracker.image(f"{prefix}filters", run.folder / f"{prefix}filters.png")
+    return [prefix] if prefix else [*(f"{name}.csv" for name in tables), "filters.png"]
+
+
+def _show(
+    tables: list[pd.DataFrame | None],
+    comparison: list[str],
+    analyses: Mapping[str, Analysis],
+    tips: Mapping[str, list[str]],
+) -> None:
+    for table in tables:
+        if table is not None:
+            show_table(list(table.columns), table.to_numpy().tolist())
+    for name, analysis in analyses.items():
+        show_line(f"{analysis.selection.ratings.describe()}.")
+        show_line("".join(f"- {tip}\n" for tip in tips[name]))
+    for line in comparison:
+        show_line(line)

@@ -1,0 +1,66 @@
+import pytest
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+from hbfl.pipeline.command import CONF
+from hbfl.pipeline.components import bind
+from hbfl.pipeline.settings import TrainSettings, parse
+from hbfl.runs.errors import UserError
+
+# Last stage, feedback, filter and objective.
+EXPERIMENTS = {
+    "pretrain": ("pretrain", None, "none", "mrt"),
+    "baseline": ("baseline", None, "none", "mrt"),
+    "opl": ("adapt", None, "none", "opl"),
+    **{
+        f"{name}_{feedback}{suffix}": (stage, feedback, chosen, "mrt")
+        for name, stage in [("estimator", "estimator"), ("rl", "adapt")]
+        for feedback in ("cardinal", "pairwise")
+        for suffix, chosen in [("", "none"), ("_filtered", "rater")]
+    },
+}
+
+
+def settings(*overrides):
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        config = compose("train", list(overrides))
+    return parse(TrainSettings, OmegaConf.to_container(config, resolve=True))
+
+
+def test_every_experiment_sets_what_its_name_says():
+    assert {path.stem for path in (CONF / "experiment").iterdir()} == set(EXPERIMENTS)
+    for name, expected in EXPERIMENTS.items():
+        s = settings(f"+experiment={name}")
+        objective = s.learner.objective["_target_"].rpartition(".")[2]
+        assert (s.stage, s.ratings.feedback, s.ratings.filter, objective) == expected
+
+
+@pytest.mark.parametrize(
+    "group", ["policy", "estimator", "learner", "reward", "safeguards", "data"]
+)
+def test_every_choice_composes_and_binds(group):
+    for path in (CONF / group).iterdir():
+        s = settings(f"{group}={path.stem}")
+        nodes = [s.policy.model, s.estimator.model, s.learner.objective]
+        assert all(callable(bind(node, group).target) for node in nodes)
+
+
+def test_real_data_brings_the_encoder_unless_told_otherwise():
+    assert "Encoder" in settings("data=wmt_ted").estimator.model["_target_"]
+    assert "BiLstm" in settings("data=wmt_ted", "estimator=bilstm_cnn").estimator.model["_target_"]
+
+
+def test_the_papers_preset():
+    s = settings("policy=gru_paper")
+    assert (s.policy.model["hidden"], s.policy.model["embedding"], s.learner.lr) == (
+        1024,
+        500,
+        1e-5,
+    )
+
+
+def test_a_components_arguments_are_checked_against_its_signature():
+    with pytest.raises(UserError, match=r"learner\.objective\.alpha=0 is not valid"):
+        bind(settings("learner.objective.alpha=0").learner.objective, "learner.objective")
+    with pytest.raises(UserError, match=r"Unknown setting policy\.model\.hiden"):
+        bind(settings("+policy.model.hiden=3").policy.model, "policy.model")

@@ -1,0 +1,81 @@
+import math
+
+import pytest
+import torch
+from pytorch_lightning import LightningDataModule, LightningModule
+
+from hbfl.data.batching import ShuffledBatches, loader
+from hbfl.modeling.fit import fit
+from hbfl.runs.errors import UserError
+from hbfl.runs.tracking import Tracker
+
+
+class Climber(LightningModule):
+    """Its weight rises by 1 a step, and validates best at `peak`."""
+
+    def __init__(self, peak, scale=1.0):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(()))
+        self.peak, self.scale, self.seen = peak, scale, []
+
+    def training_step(self, rows):
+        self.seen.append(rows)
+        return -self.weight * self.scale
+
+    def validation_step(self, _):
+        self.log("valid/distance", (self.weight - self.peak).abs(), batch_size=1)
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=1)
+
+
+class Rows(LightningDataModule):
+    def train_dataloader(self):
+        return loader(ShuffledBatches(range(13), [1] * 13, 4, seed=0), list)
+
+    def val_dataloader(self):
+        return loader([[0]], list)
+
+
+class Recorder(Tracker):
+    def __init__(self):
+        self.steps = []
+
+    def log(self, metrics, step):
+        self.steps += [step] * ("valid/distance" in metrics)
+
+
+def run(module, tracker=None, **options):
+    trainer = {"max_steps": 9, "val_check_interval": 2, "accelerator": "cpu"}
+    tracker = tracker or Tracker()
+    return fit(module, Rows(), trainer, tracker, title="", monitor="valid/distance", **options)
+
+
+@pytest.mark.parametrize("peak", [0, 4, 9])
+def test_the_best_weights_are_kept_be_they_the_first_or_the_last(peak):
+    module, tracker = Climber(peak), Recorder()
+    assert run(module, tracker) == (9, peak)
+    assert module.weight.item() == peak
+    assert tracker.steps == [0, 2, 4, 6, 8, 9]
+
+
+def test_patience_stops_the_run():
+    assert run(Climber(2), patience=2) == (6, 2)
+
+
+def test_without_keep_best_the_last_weights_stay():
+    module = Climber(0)
+    assert run(module, keep_best=False) == (9, 9)
+    assert module.weight.item() == 9
+
+
+def test_each_epoch_has_full_batches_in_a_new_order():
+    run(module := Climber(9))
+    epochs = [[row for rows in module.seen[i : i + 3] for row in rows] for i in (0, 3, 6)]
+    assert [len(set(epoch)) for epoch in epochs] == [12, 12, 12]
+    assert epochs[0] != epochs[1] != epochs[2]
+
+
+def test_a_loss_that_is_not_finite_stops_the_run():
+    with pytest.raises(UserError, match="loss is nan at step 1"):
+        run(Climber(0, scale=math.nan))

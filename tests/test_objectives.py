@@ -1,0 +1,137 @@
+"""Each objective's gradient against hand-worked values or exact enumeration."""
+
+import math
+from itertools import product
+
+import pytest
+import torch
+from tiny import Bigram
+from torch.testing import assert_close
+
+from hbfl.data.adaptation import Log
+from hbfl.data.batching import Tokens
+from hbfl.learners.baselines import RunningMean
+from hbfl.learners.module import OffPolicyLearner, SamplingLearner
+from hbfl.learners.objectives import effective_sample_size, mrt, opl, opl_weights, reinforce
+from hbfl.policies.sampling import log_probs
+from hbfl.rewards.losses import bradley_terry_loss, mse_loss
+
+pytestmark = pytest.mark.filterwarnings("ignore:You are trying to `self.log")
+
+
+def gradient(loss, of):
+    return torch.autograd.grad(loss, of, retain_graph=True)[0]
+
+
+def leaf(values):
+    return torch.tensor(values, requires_grad=True)
+
+
+def reward_of(output):
+    return 1.0 + sum(map(int, output)) - 0.4 * len(output)
+
+
+def expected_reward(policy, source, temperature):
+    return sum(policy.log_p(source, y, temperature).exp() * reward_of(y) for y in policy.outputs())
+
+
+def test_opl_by_hand():
+    # Per-token probabilities of 0.1 and 0.3 give weights of 1/4 and 3/4, and R = 0.8.
+    log_p, lengths = leaf([2 * math.log(0.1), 4 * math.log(0.3)]), torch.tensor([2, 4])
+    loss = opl(log_p, lengths, torch.tensor([0.2, 1.0]))
+    assert loss.item() == pytest.approx(-0.8)
+    # -pbar (r - R) / length
+    assert_close(gradient(loss, log_p), torch.tensor([0.25 * 0.6 / 2, -0.75 * 0.2 / 4]))
+    assert effective_sample_size(opl_weights(log_p, lengths)).item() == pytest.approx(1.6)
+
+
+def test_opl_does_not_underflow():
+    loss = opl(torch.tensor([-110.0, -120.0, -130.0]), torch.ones(3), torch.tensor([1.0, 0, 0]))
+    assert loss.item() == pytest.approx(-0.99995, abs=1e-5)
+
+
+def test_mrt_by_hand():
+    # With alpha = 1/2, probabilities of 0.01 and 0.09 give q = (1/4, 3/4).
+    log_p = leaf([[math.log(0.01), math.log(0.09)]])
+    loss = mrt(log_p, torch.tensor([[2.0, -2.0]]), alpha=0.5)
+    assert loss.item() == pytest.approx(1.0)
+    # -alpha q (r - E r)
+    assert_close(gradient(loss, log_p), torch.tensor([[-0.375, 0.375]]))
+
+
+def test_reinforce_sums_over_samples_and_averages_over_sources():
+    log_p, advantages = leaf([[-1.0, -2.0], [-3.0, -4.0]]), torch.tensor([[1.0, -1], [0.5, 2]])
+    assert_close(gradient(reinforce(log_p, advantages), log_p), -advantages / 2)
+
+
+@pytest.mark.parametrize(("temperature", "baseline"), [(1.0, 0.0), (0.5, 0.7)])
+def test_reinforce_is_unbiased_over_all_pairs_of_samples(temperature, baseline):
+    policy = Bigram()
+    memory, rows = policy.encode_texts(["1"]), torch.zeros(2, dtype=torch.long)
+    mean = torch.zeros_like(policy.table)
+    for pair in product(policy.outputs(), repeat=2):
+        log_p = log_probs(policy, memory, rows, Tokens.pad(pair), temperature)
+        loss = reinforce(log_p[None], torch.tensor([list(map(reward_of, pair))]) - baseline)
+        chance = sum(policy.log_p(1, y, temperature) for y in pair).exp().item()
+        mean += chance * gradient(loss, policy.table)
+    assert_close(mean, -2 * gradient(expected_reward(policy, 1, temperature), policy.table))
+
+
+def test_mrt_over_all_outputs_is_the_expected_reward():
+    policy = Bigram()
+    outputs = policy.outputs()
+    rows = torch.zeros(len(outputs), dtype=torch.long)
+    log_p = log_probs(policy, policy.encode_texts(["0"]), rows, Tokens.pad(outputs), 0.5)
+    loss = mrt(log_p[None], torch.tensor([list(map(reward_of, outputs))]) - 0.3, alpha=1.0)
+    exact = gradient(expected_reward(policy, 0, 0.5), policy.table)
+    assert_close(gradient(loss, policy.table), -exact)
+
+
+def test_a_sampling_step_follows_the_exact_gradient():
+    torch.manual_seed(0)
+    policy, k = Bigram(), 20_000
+    learner = SamplingLearner(
+        policy,
+        reinforce,
+        lambda sources, texts: [reward_of(y) * int(x) for x, y in zip(sources, texts, strict=True)],
+        k=k,
+        temperature=0.7,
+        lr=0.1,
+        target_lang="en",
+    )
+    estimate = gradient(learner.training_step(["0", "1"]), policy.table) / k
+    exact = gradient(expected_reward(policy, 1, 0.7), policy.table) / 2
+    assert exact.abs().max() > 0.1
+    assert_close(estimate, -exact, atol=0.01, rtol=0)
+
+
+def test_an_off_policy_step_is_the_papers_formula():
+    policy = Bigram()
+    log = Log(["0", "1", "1", "1"], ["10", "221", "0", "0"], torch.tensor([0.1, 0.9, 0.4, 0.6]))
+    loss = OffPolicyLearner(policy, opl, lr=0.1, target_lang="en").training_step(log)
+    pairs = zip(log.sources, policy.target_ids(log.translations), strict=True)
+    p = torch.stack([(policy.log_p(int(x), y) / len(y)).exp() for x, y in pairs])
+    objective = (log.rewards * p / p.sum()).sum()
+    assert_close(gradient(loss, policy.table), -gradient(objective, policy.table))
+
+
+def test_the_baseline_is_the_mean_of_all_rewards_so_far():
+    baseline = RunningMean()
+    assert baseline(torch.tensor([1.0, 3.0])).item() == 2
+    assert baseline(torch.tensor([[5.0, 5.0], [5.0, 5.0]])).item() == 4
+    assert baseline.state_dict() == {"mean": 4, "count": 6}
+
+
+def test_mse_by_hand():
+    rewards = leaf([0.5, 0.0])
+    loss = mse_loss(rewards, torch.tensor([1.0, 0.1]))
+    assert loss.item() == pytest.approx(0.13)
+    assert_close(gradient(loss, rewards), torch.tensor([-0.5, -0.1]))
+
+
+@pytest.mark.parametrize("q", [1.0, 0.75, 0.5, 0.0])
+def test_bradley_terry_by_hand(q):
+    a = leaf([math.log(3) + 9])  # P[a > b] = 3/4, at any offset
+    loss = bradley_terry_loss(a, torch.tensor([9.0]), torch.tensor([q]))
+    assert loss.item() == pytest.approx(-q * math.log(0.75) - (1 - q) * math.log(0.25), rel=1e-5)
+    assert gradient(loss, a).item() == pytest.approx(0.75 - q, abs=1e-6)

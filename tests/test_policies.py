@@ -1,0 +1,209 @@
+from collections import Counter
+
+import pytest
+import tiny
+import torch
+import transformers
+from scipy import stats
+from torch.testing import assert_close
+
+from hbfl.data.batching import Tokens
+from hbfl.policies import HfPolicy, load_policy, translate
+from hbfl.policies.languages import choose_tag, default_prompt
+from hbfl.policies.sampling import log_probs, sample
+from hbfl.policies.search import beam_search
+from hbfl.runs.errors import UserError
+
+SOURCES = [*tiny.SOURCES[:3], "Kind."]
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    def policy(family):
+        if family == "gru":
+            return tiny.gru()
+        folder = tiny.save_model(family, tmp_path_factory.mktemp(family))
+        return HfPolicy.pretrained(str(folder), "de", "en")
+
+    return policy
+
+
+@pytest.fixture(scope="module", params=["gru", *tiny.FAMILIES])
+def policy(request, build):
+    return build(request.param)
+
+
+@pytest.fixture(scope="module", params=tiny.FAMILIES)
+def hf_policy(request, build):
+    return build(request.param)
+
+
+@pytest.mark.parametrize("temperature", [0.5, 1.5])
+def test_sampling_and_rescoring_agree(policy, temperature):
+    torch.manual_seed(0)
+    policy.train().disable_dropout()
+    memory = policy.encode_texts(SOURCES)
+    samples = sample(policy, memory, 6, temperature)
+    assert len(set(samples.tokens.lengths.tolist())) > 1
+    rows = torch.arange(len(SOURCES)).repeat_interleave(6)
+    rescored = log_probs(policy, memory, rows, samples.tokens, temperature)
+    assert_close(rescored, samples.log_probs, atol=1e-3, rtol=1e-5)
+    rescored.sum().backward()
+    assert all(w.grad.isfinite().all() for w in policy.parameters() if w.grad is not None)
+    assert samples.entropy.isfinite()
+
+
+def test_mixed_precision_keeps_the_gradient_after_sampling(policy):
+    """Autocast caches cast weights, and sampling casts them without a gradient."""
+    torch.manual_seed(0)
+    policy.disable_dropout()
+    rows, weights = torch.arange(len(SOURCES)), list(policy.parameters())
+    with torch.autocast("cpu"):
+        memory = policy.encode_texts(SOURCES)
+        tokens = sample(policy, memory, 1, 1.0).tokens
+        mixed = log_probs(policy, memory, rows, tokens).sum()
+    full = log_probs(policy, policy.encode_texts(SOURCES), rows, tokens).sum()
+    trained = [weight for weight in weights if weight.requires_grad]
+    a, b = (
+        torch.cat([g.flatten() for g in torch.autograd.grad(y, trained)]) for y in (mixed, full)
+    )
+    assert mixed.dtype == torch.float32 and torch.cosine_similarity(a, b, dim=0) > 0.95
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_the_batch_does_not_change_a_translation(policy, width):
+    together = translate(policy.eval(), SOURCES, width).texts
+    assert together == [translate(policy, [source], width).texts[0] for source in SOURCES]
+
+
+def test_a_checkpoint_is_all_it_takes(policy, tmp_path):
+    policy.eval().save(tmp_path / "policy.ckpt")
+    loaded = load_policy(tmp_path / "policy.ckpt")
+    assert loaded.source_ids(SOURCES) == policy.source_ids(SOURCES)
+    assert translate(loaded, SOURCES, 2) == translate(policy, SOURCES, 2)
+
+
+def test_empty_and_overlong_sources_keep_their_place(policy):
+    result = translate(policy.eval(), ["", "Kind " * 600, SOURCES[0], " "], 1, 0.01)
+    assert result.texts[0] == result.texts[3] == ""
+    assert result.texts[2] == translate(policy, SOURCES[:1], 1, 0.01).texts[0]
+    assert result.cut_sources == 1
+
+
+def test_scores_are_those_of_the_models_own_training_loss(hf_policy):
+    """transformers shifts the labels and places the language tags itself."""
+    policy, source, target = hf_policy, tiny.SOURCES[0], tiny.REFERENCES[0]
+    batch = policy.tokenizer(policy.prompt + source, text_target=target, return_tensors="pt")
+    labels = batch["labels"][0]
+    logits = policy.model(**batch).logits[0]
+    logits[:, policy.banned] = -torch.inf
+    per_token = logits.log_softmax(1)[range(len(labels)), labels]
+    tags = set(policy.prefix) - {policy.eos}
+    expected = sum(
+        p for p, token in zip(per_token, labels.tolist(), strict=True) if token not in tags
+    )
+    tokens = Tokens.pad(policy.target_ids([target]))
+    ours = log_probs(policy, policy.encode_texts([source]), torch.tensor([0]), tokens)
+    assert_close(ours[0], expected)
+
+
+def test_greedy_search_is_that_of_generate(hf_policy):
+    policy = hf_policy
+    for source, output in zip(
+        SOURCES, beam_search(policy, policy.encode_texts(SOURCES), 1), strict=True
+    ):
+        generated = policy.model.generate(
+            torch.tensor(policy.source_ids([source])),
+            decoder_input_ids=torch.tensor([policy.prefix]),
+            decoder_start_token_id=policy.prefix[0],
+            max_new_tokens=len(output),
+            forced_eos_token_id=None,
+            suppress_tokens=[policy.tokenizer.pad_token_id],
+        )
+        assert generated[0, len(policy.prefix) :].tolist() == output
+
+
+@pytest.mark.parametrize(
+    ("family", "source_tag", "prefix"),
+    [
+        ("t5", None, ["<pad>"]),
+        ("marian", None, ["<pad>"]),
+        ("mbart", "de_DE", ["en_XX"]),
+        ("mbart50", "de_DE", ["</s>", "en_XX"]),
+        ("m2m100", "__de__", ["</s>", "__en__"]),
+        ("nllb", "deu_Latn", ["</s>", "eng_Latn"]),
+    ],
+)
+def test_each_family_gets_its_languages(build, family, source_tag, prefix):
+    policy = build(family)
+    names = policy.tokenizer.convert_ids_to_tokens
+    assert names(policy.prefix) == prefix
+    assert source_tag is None or source_tag in names(policy.source_ids(["Kind"])[0])
+    assert policy.prompt == ("translate German to English: " if family == "t5" else "")
+    assert policy.detokenize(policy.target_ids(tiny.REFERENCES[:1])) == tiny.REFERENCES[:1] or (
+        family == "nllb"  # its tiny vocabulary has no merges
+    )
+
+
+def test_language_codes():
+    assert choose_tag([">>fra<<", ">>deu<<"], "de", "key") == ">>deu<<"
+    assert choose_tag(["zho_Hans", "zho_Hant"], "zho_Hant", "key") == "zho_Hant"
+    assert default_prompt("t5", None, "el", "pt-BR") == "translate Greek to Portuguese: "
+    with pytest.raises(UserError, match=r"several tags.*zho_Hans, zho_Hant"):
+        choose_tag(["zho_Hans", "zho_Hant"], "zh", "key")
+
+
+def test_samples_follow_the_tempered_distribution():
+    torch.manual_seed(0)
+    policy, n = tiny.Bigram(), 20_000
+    drawn = Counter(map(tuple, sample(policy, policy.encode_texts(["1"]), n, 1.3).tokens.unpad()))
+    p = torch.stack([policy.log_p(1, y, 1.3) for y in policy.outputs()]).detach().double().exp()
+    counts = [drawn[y] for y in policy.outputs()]
+    assert stats.chisquare(counts, n * p / p.sum()).pvalue > 0.01
+
+
+def plain_beam_search(policy, source, width):
+    def mean(output):
+        return policy.log_p(source, output).item() / len(output)
+
+    live, finished = [()], []
+    while live and not (finished and max(map(mean, finished)) >= mean(live[0])):
+        ranked = sorted(((*y, token) for y in live for token in range(3)), key=mean, reverse=True)
+        finished += [y for y in ranked[:width] if y[-1] == 0 or len(y) == policy.max_length]
+        live = [y for y in ranked if y[-1] != 0 and len(y) < policy.max_length][:width]
+    return list(max(finished, key=mean))
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 9])
+def test_batched_beam_search_equals_a_plain_one(width):
+    for seed in range(25):
+        policy = tiny.Bigram(seed)
+        policy.max_length = 6
+        found = beam_search(policy, policy.encode_texts(["0", "1"]), width)
+        expected = [plain_beam_search(policy, source, width) for source in (0, 1)]
+        for source in (0, 1):  # bigrams in another order tie, so scores are compared
+            assert_close(*(policy.log_p(source, y[source]) for y in (found, expected)))
+
+
+def test_untied_embeddings_stay_apart_in_a_checkpoint(build, tmp_path):
+    """As in Flan-T5, whose config nevertheless says that they are tied."""
+    policy = build("t5")
+    head = policy.model.lm_head
+    head.weight = torch.nn.Parameter(torch.randn_like(head.weight))
+    policy.save(tmp_path / "policy.ckpt")
+    assert_close(load_policy(tmp_path / "policy.ckpt").state_dict(), policy.state_dict())
+
+
+def test_half_precision_weights_train_in_float32(tmp_path):
+    folder = tiny.save_model("t5", tmp_path)
+    transformers.AutoModelForSeq2SeqLM.from_pretrained(folder).bfloat16().save_pretrained(folder)
+    policy = HfPolicy.pretrained(str(folder), "de", "en")
+    assert {weight.dtype for weight in policy.parameters()} == {torch.float32}
+
+
+def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
+    folder = tiny.save_model("t5", tmp_path)
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(UserError, match="tokenizer"):
+        HfPolicy.pretrained(str(folder), "de", "en")

@@ -1,0 +1,213 @@
+"""Training, scoring and translating through the real command line."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import sacrebleu
+import tiny
+from test_config import EXPERIMENTS
+
+from hbfl.data.demo.files import write_demo
+from hbfl.rewards import load_estimator
+from hbfl.runs.files import read_lines, write_lines
+
+SHORT = ["trainer.max_steps=40", "logger=csv"]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    write_demo(folder := tmp_path_factory.mktemp("demo"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def experiment(hbfl):
+    finished = {}
+
+    def run(name):
+        if name not in finished:
+            short = SHORT if EXPERIMENTS[name][0] == "adapt" else ["logger=csv"]
+            finished[name] = hbfl("train", f"+experiment={name}", *short)
+        return finished[name]
+
+    return run
+
+
+def gain(run):
+    return run.results["test/bleu"] - run.results["baseline/bleu"]
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_experiment_runs_and_learns(experiment, demo, name):
+    run, (stage, _, chosen, _) = experiment(name), EXPERIMENTS[name]
+    results = run.results
+    assert results["simulated"] and "Simulated" in run.stdout
+    assert "Warning" not in run.stderr and "GPU" not in run.stderr
+    if chosen == "rater":
+        assert results["ratings/raters"] - results["filter/raters_kept"] >= 3
+        assert results["alpha/filtered"] > results["alpha/raw"] + 0.05
+    if stage == "estimator":
+        assert results["estimator/spearman_human"] > 0.4 > -0.4 > results["estimator/spearman_ter"]
+        assert (run.folder / "estimator.ckpt").exists()
+        return
+    output, references = read_lines(run.folder / "test.hyp"), read_lines(demo / "adapt.test.en")
+    assert results["test/bleu"] == pytest.approx(sacrebleu.corpus_bleu(output, [references]).score)
+    assert results["test/bleu"] > 50 and (run.folder / "policy.ckpt").exists()
+    if stage == "adapt":
+        assert gain(run) > 2 and results["p_value/bleu"] < 0.01 and results["steps"] == 40
+
+
+def test_the_gain_comes_from_the_ratings(hbfl, experiment):
+    control = hbfl("train", "+experiment=rl_pairwise", "reward=shuffled", *SHORT)
+    assert gain(experiment("rl_pairwise")) > gain(control) + 2
+
+
+def test_a_run_that_learns_nothing_returns_its_start(hbfl):
+    run = hbfl("train", "reward=constant", "trainer.max_steps=2", "logger=csv")
+    assert gain(run) == run.results["best_step"] == 0
+    assert "No step beat the starting policy" in run.stderr
+
+
+def test_the_curves_are_logged(experiment):
+    logged = set(pd.read_csv(experiment("rl_pairwise").folder / "metrics.csv")["name"])
+    curves = {"reward", "baseline", "entropy", "output_length"}
+    assert {*(f"train/{name}" for name in curves), "valid/bleu", "valid/chrf"} <= logged
+
+
+def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_path):
+    quick = [
+        "pretrain.trainer.max_epochs=1",
+        "estimator.trainer.max_epochs=1",
+        "trainer.max_steps=2",
+    ]
+    sweep = ["-m", "+experiment=rl_pairwise", "learner.temperature=0.25,0.5,1.0"]
+    run = hbfl("train", *sweep, *quick, f"cache_dir={tmp_path}")
+    assert run.stderr.count("Pre-training the policy") == 1
+    assert run.stderr.count("Fitting the reward estimator") == 1
+    for job, temperature in enumerate([0.25, 0.5, 1.0]):
+        (folder,) = (run.folder / str(job) / "wandb").glob("offline-run-*")
+        command = [sys.executable, "-m", "wandb", "leet", "summary", folder]
+        summary = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        results = json.loads((run.folder / str(job) / "results.json").read_text())
+        assert str(results["test/chrf"])[:8] in summary
+        assert (
+            f"learner.temperature={temperature}".encode()
+            in next(folder.glob("*.wandb")).read_bytes()
+        )
+        assert list(folder.rglob("translations*.table.json"))
+
+
+def test_translate_repeats_the_test_output(hbfl, experiment, demo, tmp_path):
+    folder = experiment("rl_pairwise").folder
+    write_lines(tmp_path / "in", ["", *read_lines(demo / "adapt.test.de")])
+    files = [f"input={tmp_path / 'in'}", f"output={tmp_path / 'out'}"]
+    run = hbfl("translate", f"policy.checkpoint={folder / 'policy.ckpt'}", *files)
+    assert read_lines(tmp_path / "out") == ["", *read_lines(folder / "test.hyp")]
+    assert run.results["lines"] == 501
+
+
+def test_score_keeps_rows_and_sides(hbfl, experiment, tmp_path):
+    checkpoint = experiment("estimator_pairwise").folder / "estimator.ckpt"
+    texts = {"Translation A": ["The z.", "The a."], "Translation B": ["The bench.", "NA"]}
+    given = pd.DataFrame({"Id": ["007", "8"], "Source": "Die Bank.", **texts})
+    given.to_csv(tmp_path / "in.csv", sep=";", index=False)
+    hbfl(
+        "score",
+        f"estimator.checkpoint={checkpoint}",
+        "input=in.csv",
+        "output=out.csv",
+        cwd=tmp_path,
+    )
+    scored = pd.read_csv(tmp_path / "out.csv", dtype={"Id": str}, keep_default_na=False)
+    pd.testing.assert_frame_equal(scored[given.columns], given)
+    for side, column in zip("ab", texts.values(), strict=True):
+        expected = load_estimator(checkpoint).score(["Die Bank."] * 2, column)
+        assert scored[f"reward_{side}"].tolist() == pytest.approx(expected.tolist(), abs=1e-5)
+
+
+@pytest.fixture
+def own_files(tmp_path, demo):
+    """English to German, with no references for training, on tiny pretrained models."""
+    for split in ("train", "dev", "test"):
+        write_lines(tmp_path / f"{split}.en", tiny.REFERENCES[:8])
+        if split != "train":
+            write_lines(tmp_path / f"{split}.de", tiny.SOURCES[:8])
+    pd.read_csv(demo / "cardinal.csv")[:300].to_csv(tmp_path / "ratings.csv", index=False)
+    for family in ("mbart50", "encoder"):
+        (tmp_path / family).mkdir()
+        tiny.save_model(family, tmp_path / family)
+    return [
+        *["data=custom", "data.source_lang=en", "data.target_lang=de", "ratings.path=ratings.csv"],
+        *["data.adapt.train=train", "data.adapt.valid=dev", "data.adapt.test=test"],
+        *["policy=hf", "policy.name=mbart50/model", "estimator.name=encoder/model"],
+        *["estimator.trainer.max_steps=5", "trainer.max_steps=2", "safeguards=none", "logger=csv"],
+    ]
+
+
+def test_own_files_repeat_exactly_until_the_ratings_change(hbfl, own_files, tmp_path):
+    def run():
+        finished = hbfl("train", "+experiment=rl_cardinal", *own_files, cwd=tmp_path)
+        assert not finished.results["simulated"]
+        return "Fitting" in finished.stderr, (finished.folder / "policy.ckpt").read_bytes()
+
+    (fitted, first), (fitted_again, second) = run(), run()
+    assert fitted and not fitted_again and first == second
+    pd.read_csv(tmp_path / "ratings.csv")[:-1].to_csv(tmp_path / "ratings.csv", index=False)
+    assert run()[0]
+
+
+def test_a_users_own_reward(hbfl, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def likes(sources, translations, word):\n    return [word in t for t in translations]\n"
+    )
+    reward = ["reward._target_=mine.likes", "+reward.word=bench", "learner=reinforce"]
+    run = hbfl("train", *reward, "safeguards=none", *SHORT, cwd=tmp_path)
+    before, after = ((run.folder / f"{name}.hyp").read_text() for name in ("baseline", "test"))
+    assert after.count("bench") > before.count("bench") + 10
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("learner.temperature=0", "learner.temperature=0 is not valid: it must be greater than 0"),
+        ("learner.k=0", "learner.k=0 is not valid"),
+        ("learner.tau=1", "Unknown setting learner.tau"),
+        ("+learner.tau=1", "Unknown setting learner.tau"),
+        ("+colour=red", "Unknown setting colour"),
+        ("+experiment=rl", "rl_pairwise"),
+        ("experiment=opl", "+experiment="),
+        ("ratings.path=für.csv", "quote"),
+        ("data.source_lang=false", "put it in quotes"),
+        ("logger.offline=false", "wandb login"),
+        ("ratings.path=absent.csv logger=csv", "Cannot read absent.csv"),
+        ("data.adapt.test=uneven logger=csv", "uneven.de has 2 lines but uneven.en has 1"),
+        ("+experiment=opl data.batch_size=1 logger=csv", "data.batch_size must be"),
+        ("ratings.higher_is_better=false logger=csv", "Check ratings.higher_is_better"),
+        ("ratings.filter=rater ratings.threshold=1 logger=csv", "No rating passes"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_training(hbfl, tmp_path, overrides, message):
+    (tmp_path / "uneven.de").write_text("a\nb\n")
+    (tmp_path / "uneven.en").write_text("a\n")
+    homeless = {"HOME": str(tmp_path), "WANDB_API_KEY": "", "WANDB_ERROR_REPORTING": "false"}
+    run = hbfl(
+        "train", *overrides.split(), "cache_dir=cache", cwd=tmp_path, check=False, env=homeless
+    )
+    *progress, error = run.stderr.splitlines()
+    assert run.code == 1 and error.startswith("Error: ") and message in error
+    assert all(line.startswith(("Ratings:", "The rater filter")) for line in progress)
+    assert not (tmp_path / "cache" / "pretrain").exists()
+
+
+@pytest.mark.parametrize("command", ["train", "reliability", "score", "translate"])
+def test_help(command):
+    shown = subprocess.run(
+        [sys.executable, "-m", "hbfl", command, "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert f"hbfl {command} " in shown.stdout

@@ -1,0 +1,151 @@
+"""Tiny random models of each family, built from configs with real tokenizer classes."""
+
+import json
+from random import Random
+
+import sentencepiece
+import torch
+import transformers as tf
+
+from hbfl.data.batching import Tokens
+from hbfl.data.demo.language import Grammar
+from hbfl.modeling.subwords import Subwords
+from hbfl.policies import GruPolicy
+from hbfl.policies.base import Memory, Policy
+
+FAMILIES = ["t5", "marian", "mbart", "mbart50", "m2m100", "nllb"]
+
+_grammar = Grammar("talks", Random(0))
+SENTENCES = [_grammar.sentence() for _ in range(200)]
+SOURCES = [sentence.source for sentence in SENTENCES]
+REFERENCES = [sentence.reference for sentence in SENTENCES]
+
+
+def gru():
+    torch.manual_seed(0)
+    return GruPolicy(Subwords.learn(SOURCES + REFERENCES, 350), 8, 8, 0.3, 1).eval()
+
+
+def _sentencepiece(folder):
+    path = folder / "pieces.model"
+    with path.open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter([*SOURCES, *REFERENCES, "translate German to English:"]),
+            model_writer=file,
+            vocab_size=80,
+            character_coverage=1.0,
+            minloglevel=2,
+        )
+    model = sentencepiece.SentencePieceProcessor(model_file=str(path))
+    return str(path), [(model.id_to_piece(i), model.get_score(i)) for i in range(3, len(model))]
+
+
+def _tokenizer(family, folder):
+    path, pieces = _sentencepiece(folder)
+    specials = {"t5": ["<pad>", "</s>", "<unk>"], "marian": ["</s>", "<unk>"]}
+    scored = [(t, 0.0) for t in specials.get(family, ["<s>", "<pad>", "</s>", "<unk>"])] + pieces
+    names = [name for name, _ in scored] + ["<pad>"] * (family == "marian")
+    ids = {name: i for i, name in enumerate(names)}
+    vocab = folder / "pieces.json"
+    vocab.write_text(json.dumps(ids))
+    return {
+        "t5": lambda: tf.T5Tokenizer(vocab=scored, extra_ids=0),
+        "marian": lambda: tf.MarianTokenizer(path, path, str(vocab)),
+        "mbart": lambda: tf.MBartTokenizer(vocab=scored),
+        "mbart50": lambda: tf.MBart50Tokenizer(vocab=scored),
+        "m2m100": lambda: tf.M2M100Tokenizer(str(vocab), path),
+        "nllb": lambda: tf.NllbTokenizer(vocab=ids, merges=[]),
+        "encoder": lambda: tf.XLMRobertaTokenizer(vocab=scored, model_max_length=64),
+    }[family]()
+
+
+def save_model(family, folder):
+    """Write a model that `from_pretrained` loads, and return its folder."""
+    torch.manual_seed(0)
+    tokenizer = _tokenizer(family, folder)
+    pad, eos = tokenizer.pad_token_id, tokenizer.eos_token_id
+    size = len(tokenizer) + 100 * (family == "m2m100")  # its tags lie past the vocabulary
+    common = {"vocab_size": size, "pad_token_id": pad, "eos_token_id": eos}
+    if family == "encoder":
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 66}
+        config = tf.XLMRobertaConfig(num_hidden_layers=2, num_attention_heads=2, **sizes, **common)
+        model = tf.XLMRobertaModel(config)
+    elif family == "t5":
+        sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 2, "num_heads": 2}
+        config = tf.T5Config(decoder_start_token_id=pad, **sizes, **common)
+        model = tf.T5ForConditionalGeneration(config)
+    else:
+        sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 16}
+        common |= {f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in sizes.items()}
+        kind = {"marian": tf.MarianConfig, "m2m100": tf.M2M100Config, "nllb": tf.M2M100Config}
+        config = kind.get(family, tf.MBartConfig)(
+            d_model=16,
+            init_std=0.4,
+            max_position_embeddings=128,
+            decoder_start_token_id=pad if family == "marian" else eos,
+            **common,
+        )
+        model = tf.AutoModelForSeq2SeqLM.from_config(config)
+        if family == "marian":
+            model.generation_config.bad_words_ids = [[pad]]
+            model.final_logits_bias.normal_()
+    model.save_pretrained(folder / "model")
+    tokenizer.save_pretrained(folder / "model")
+    return folder / "model"
+
+
+class Bigram(Policy):
+    """Three tokens (0 is EOS) and outputs of at most three, so that all can be enumerated."""
+
+    architecture = "bigram"
+    eos, max_length, beam_size = 0, 3, 1
+
+    def __init__(self, seed=0):
+        super().__init__()
+        generator = torch.Generator().manual_seed(seed)
+        # By source, previous token (0 at the start) and next token.
+        self.table = torch.nn.Parameter(torch.randn(2, 3, 3, generator=generator))
+
+    def outputs(self, prefix=()):
+        if len(prefix) == self.max_length or 0 in prefix:
+            return [prefix]
+        return [done for token in range(3) for done in self.outputs((*prefix, token))]
+
+    def log_p(self, source, output, temperature=1.0):
+        """Written without any of the code under test."""
+        log_p = (self.table[source] / temperature).log_softmax(1)
+        return sum(log_p[a, b] for a, b in zip((0, *output), output, strict=False))
+
+    @classmethod
+    def restore(cls, blueprint, weights):
+        raise NotImplementedError
+
+    def source_ids(self, texts):
+        return [[int(text)] for text in texts]
+
+    def target_ids(self, texts):
+        return [list(map(int, text)) for text in texts]
+
+    def detokenize(self, ids):
+        return ["".join(map(str, sequence)) for sequence in ids]
+
+    def encode(self, source: Tokens):
+        return Memory(self.table[source.ids[:, 0]], source.mask)
+
+    def logits(self, memory, rows, target):
+        previous = torch.nn.functional.pad(target.ids[:, :-1], (1, 0))
+        return memory.states[rows[:, None], previous][target.mask]
+
+    def decoder(self, memory):
+        return _BigramDecoder(memory.states)
+
+
+class _BigramDecoder:
+    def __init__(self, tables):
+        self.tables = tables
+
+    def step(self, previous):
+        return self.tables[torch.arange(len(self.tables)), 0 if previous is None else previous]
+
+    def select(self, rows):
+        self.tables = self.tables[rows]
