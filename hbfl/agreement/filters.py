@@ -31,7 +31,8 @@ def rater_scores(judgements: Judgements, criterion: Criterion) -> Floats:
         for alphas, evidence in (judgements.self_agreement(), judgements.agreement_with_others())
     )
     first, second = (own, others) if criterion == "self" else (others, own)
-    return np.asarray(np.where(np.isnan(first), second, first).clip(0, 1), np.float64)
+    scores: Floats = np.where(np.isnan(first), second, first)
+    return scores.clip(0, 1)
 
 
 def item_scores(judgements: Judgements) -> Floats:
@@ -78,9 +79,9 @@ class Filter:
         return float(np.floor(threshold * 1000) / 1000)
 
     def thresholds(self) -> Floats:
-        """An even grid and, as a few outliers can squeeze all other items together, their deciles."""
+        """An even grid and, as a few outliers can squeeze items together, their deciles."""
         known = self.scores[~np.isnan(self.scores)]
-        deciles = np.quantile(known, np.arange(1, 10) / 10) if len(known) else []
+        deciles = np.quantile(known, np.arange(1, 10) / 10) if len(known) else known
         return np.union1d(np.arange(21) / 20, np.round(deciles, 4) if self.name == "item" else [])
 
     def keep(self, threshold: float) -> Mask:

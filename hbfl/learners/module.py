@@ -53,7 +53,7 @@ class BanditLearnerModule(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # MRT's alpha makes gradients about 1,000 times smaller, so Adam's eps shrinks with them.
         weights = [weight for weight in self.policy.parameters() if weight.requires_grad]
-        return torch.optim.Adam(weights, lr=self.lr, eps=1e-11, fused=True)
+        return torch.optim.Adam(weights, lr=self.lr, eps=1e-11)
 
     def _log_training(self, **values: Tensor) -> None:
         for name, value in values.items():

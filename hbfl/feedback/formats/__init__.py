@@ -44,7 +44,7 @@ def _convert(table: Table, skipped: Counter[str]) -> Table:
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             tool = converter.__module__.rpartition(".")[2].replace("_", " ").title()
             raise UserError(
-                f"{table.origin} has the fields of a {tool} export, but not its structure ({error})."
+                f"{table.origin} looks like a {tool} export, but is malformed ({error})."
             ) from error
         if rows is not None:
             return replace(table, rows=rows)
