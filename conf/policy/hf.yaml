@@ -12,5 +12,6 @@ pretrain:
   lr: 1e-4
 
 learner:
-  lr: 1e-4
-  trainer: {max_steps: 120, val_check_interval: 20, precision: auto}
+  lr: 5e-5
+  max_tokens: 48
+  trainer: {max_steps: 100, val_check_interval: 20, precision: auto}
