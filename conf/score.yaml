@@ -18,7 +18,7 @@ hydra:
         hbfl score estimator.checkpoint=RUN/estimator.ckpt input=table.csv output=scored.csv
 
       A table with the columns source and translation gains the column reward. One with source,
-      translation_a and translation_b gains reward_a and reward_b. All else stays as it is.
+      translation_a and translation_b gains reward_a and reward_b. Rows and sides stay as given.
 
       ratings.columns.source=NAME   other column names; likewise for the translations
       ratings.texts=FILE            the texts, for a table that has only ids

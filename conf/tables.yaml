@@ -12,4 +12,7 @@ ratings:
     preference: null
     reference: null
     system: null
+    system_a: null
+    system_b: null
     segment: null
+    document: null

@@ -20,7 +20,8 @@ from hbfl.runs.tables import check_format, write_table
 
 
 def job(settings: ScoreSettings, folder: Path) -> None:
-    check_output(settings.output, settings.input, settings.estimator.checkpoint)
+    inputs = settings.input, settings.estimator.checkpoint, *settings.ratings.files
+    check_output(settings.output, *inputs)
     check_format(settings.output)
     rows, texts = _read(settings)
 
@@ -46,8 +47,8 @@ def job(settings: ScoreSettings, folder: Path) -> None:
 
 def _read(settings: ScoreSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table as given, and its source and translation columns."""
-    options, chosen = settings.ratings, settings.ratings.columns.chosen()
-    table, *others = read_export(settings.input, chosen.values(), Counter())
+    options, chosen = settings.ratings, settings.ratings.chosen
+    table, *others = read_export(settings.input, chosen, Counter())
     if others:
         raise UserError(
             f"{settings.input} has several sheets of translations: score one at a time."

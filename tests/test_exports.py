@@ -55,6 +55,7 @@ def test_label_studio_pairs(save):
         annotation(1, {"selected": "left"}),
         annotation(2, {"selected": "left"}, to_name="b,a"),
         annotation(3, {"choices": ["Tie"]}),
+        annotation(4, {"choices": ["skip"]}),
     ]
     ratings = read_ratings(save("export.json", [{"data": PAIR, "completions": annotations}]))
     assert given(ratings, "translation_a", "preference") == [
@@ -78,6 +79,11 @@ def test_label_studio_flat(save, name, texts, answer, column, expected):
     ratings = read_ratings(save(name, content))
     assert given(ratings, "rater", column) == [["7", expected]]
     assert ratings.skipped == {"without an answer": 1}
+
+
+def test_label_studio_data_is_no_answer(save):
+    export = save("export.csv", "annotator,annotation_id,id,side,score\n1,1,1,A,4\n1,2,2,B,2\n")
+    assert given(read_ratings(export), "rating") == [[4], [2]]
 
 
 def test_argilla_flat_keeps_only_what_was_submitted(save):
@@ -109,7 +115,7 @@ def test_appraise_scores_with_texts_from_the_batch(save):
     scores = save(
         "scores.csv",
         "u1,s1,1,TGT,deu,eng,80,10.5,11\nu1,s2,1,TGT,deu,eng,80,10.5,11\n"
-        "u1,s1,1,BAD,deu,eng,5,12,13\n"
+        "u1,s1,1,BAD,deu,eng,5,12,13\nu1,ref,1,REF,deu,eng,99,13,14\n"
         "u1,s1,1,CHK,deu,eng,70,14,15\nu1,s2,1,CHK,deu,eng,70,14,15\n"
         "u2,s3,2,TGT,deu,eng,None,16,17\n",
     )
@@ -123,7 +129,7 @@ def test_appraise_scores_with_texts_from_the_batch(save):
         assert given(ratings, "system", "translation", "rating") == [
             *[["s1+s2", "dog", 80], ["s1+s2", "dog", 70]]
         ]
-    assert sum(ratings.skipped.values()) == 2
+    assert sum(ratings.skipped.values()) == 3
     with pytest.raises(UserError, match="no text for segment 1, system s1"):
         read_ratings(scores, texts=save("t.csv", "segment,system,source,translation\n2,s1,x,y\n"))
 
@@ -185,6 +191,7 @@ def chat(*texts):
         {"prompt": "Der Hund", "chosen": "the hound", "rejected": "the dog"},
         {"prompt": chat("Der Hund"), "chosen": chat("the hound"), "rejected": chat("the dog")},
         {"chosen": chat("Der Hund", "the hound"), "rejected": chat("Der Hund", "the dog")},
+        {"src": "Der Hund", "chosen": "the hound", "rejected": "the dog"},
         {"chosen": "Der Hund\nthe hound", "rejected": "Der Hund\nthe dog"},
     ],
 )

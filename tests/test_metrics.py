@@ -32,9 +32,10 @@ def test_scores_are_sacrebleus(name):
     assert name != "bleu" or length_ratio(metric) == pytest.approx(expected.ratio)
 
 
-def test_chinese_is_split_into_characters():
+@pytest.mark.parametrize("language", ["zh", "zho_Hant", "jpn_Jpan"])
+def test_unspaced_text_is_split_into_characters(language):
     text, reference = "猫坐在垫子上睡觉", "猫坐在地板上睡觉"
-    metric = CorpusMetric("bleu", "zh")
+    metric = CorpusMetric("bleu", language)
     metric.update([text], [reference])
     expected = sacrebleu.corpus_bleu([text], [[reference]], tokenize="zh").score
     assert metric.compute().item() == pytest.approx(expected) and expected > 10

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -36,6 +37,7 @@ SAVED = {
     "aliases.csv": CSV.replace(
         "rater,source,translation,rating", "annotator,src,mt,score"
     ).encode(),
+    "comma.csv": SEMICOLONS.replace("rating", "rating;Notes, if any", 1).encode(),
     "indexed.csv": CLEAN.to_csv().encode(),
     "zipped.csv.gz": gzip.compress(CSV.encode()),
     "list.json": CLEAN.to_json(orient="records", indent=2).encode(),
@@ -85,6 +87,26 @@ def test_a_workbook_with_instructions_and_a_title(tmp_path):
         CLEAN.to_excel(book, sheet_name="Data", startrow=3, startcol=1, index=False)
         book.sheets["Data"].write(0, 0, "Our study")
     assert_clean(read_ratings(tmp_path / "book.xlsx"))
+
+
+def test_each_sheet_with_ratings_is_a_rater(tmp_path):
+    sheets = {
+        "Ann": {"item": [1], "rating": [4], "reference": ["r"]},
+        "Texts": {"item": [1], "source": ["s"], "translation": ["t"], "system": ["x"]},
+        "Bo": {"item": [1], "rating": [2]},
+    }
+    with pd.ExcelWriter(tmp_path / "book.xlsx", "xlsxwriter") as book:
+        for name, columns in sheets.items():
+            pd.DataFrame(columns).to_excel(book, sheet_name=name, index=False)
+    table = read_ratings(tmp_path / "book.xlsx").table
+    assert table[["rater", "value"]].to_numpy().tolist() == [["Ann", 4], ["Bo", 2]]
+
+
+@pytest.mark.parametrize("column", ["id", "source"])
+def test_batches_with_a_column_per_rater_hold_different_items(tmp_path, column):
+    for batch in "12":
+        (tmp_path / f"{batch}.csv").write_text(f"{column},Ann,Bo,Cy\nx{batch},1,2,skip\n")
+    assert list(read_ratings(tmp_path).counts().values()) == [4, 2, 2, 2]
 
 
 def test_a_merged_cell_stands_for_all_its_rows(tmp_path):
@@ -146,6 +168,10 @@ def test_labels(read):
         ("rater,item,rating\nx,1,3\n,2,3\n", "line 3, column rater: the rater is empty"),
         ("rater,item,rating,Rating\nx,1,3,4\n", "rating and Rating could each be"),
         ("rater,item,stars\nx,1,3\n", r"no column rating \(found: rater, item, stars\)"),
+        ("rater,item,rating\nx,1,3-May\n", "'3-May' is not a number"),
+        ("rater,source,text,rating\nx,s,a,1\nx,s,b,2\n", "does not say what was rated"),
+        ("who,item,stars\n1,a,3\n2,a,4\n", "no column rating"),
+        ("rater\tsource\tmt\trating\nx\ts\ta\t1\nx\ts\tb\nc\t2\n", "line 4: this is the rest"),
         ("rater,rating\nx,3\n", "does not say what was rated"),
         ("rater,item,rating\n", "holds no judgements"),
         ("", "is empty"),
@@ -169,6 +195,8 @@ def test_q_counts_a_tie_as_half_whichever_side_came_first(read):
     rows = "s,p,q,a\ns,q,p,b\ns,q,p,tie\ns,q,p,a\n"
     ratings = read(f"source,translation_a,translation_b,preference\n{rows}")
     assert training_targets(ratings).to_numpy().tolist() == [["s", "p", "q", 0.625, 2, 1]]
+    counts_errors = replace(ratings, higher_is_better=False)  # says nothing about preferences
+    assert training_targets(counts_errors)["target"].item() == 0.625
     assert ratings.as_given().iloc[:, 1:].to_csv(index=False, header=False) == rows
 
 

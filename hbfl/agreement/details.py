@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from hbfl.agreement.filters import rater_scores
 from hbfl.agreement.selection import Selection
 
 
@@ -27,7 +26,7 @@ def rater_table(selection: Selection) -> pd.DataFrame:
     table["agreement"], table["shared"] = selection.used.agreement_with_others()
     table["status"] = "kept"
     if selection.options.filter == "rater":
-        scores = rater_scores(selection.used, selection.filter.criterion)
+        scores = selection.filter.scores
         table.loc[scores < selection.threshold, "status"] = "dropped"
         table.loc[np.isnan(scores), "status"] = "kept, too little evidence"
     return table.sort_values(["agreement", "rater"], ignore_index=True)

@@ -32,7 +32,7 @@ def rater_scores(judgements: Judgements, criterion: Criterion) -> Floats:
     )
     first, second = (own, others) if criterion == "self" else (others, own)
     scores: Floats = np.where(np.isnan(first), second, first)
-    return scores.clip(0, 1)
+    return np.clip(scores, 0, 1, out=scores)
 
 
 def item_scores(judgements: Judgements) -> Floats:

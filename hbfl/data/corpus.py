@@ -31,6 +31,8 @@ def read_sources(prefixes: Sequence[Path], language: str) -> list[str]:
 
 
 def read_corpus(prefixes: Sequence[Path], source_lang: str, target_lang: str) -> Corpus:
+    if source_lang == target_lang:
+        raise UserError(f"data.source_lang and data.target_lang are both {source_lang}.")
     corpus = Corpus([], [])
     for prefix in prefixes:
         sources = read_sources([prefix], source_lang)

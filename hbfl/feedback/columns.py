@@ -13,23 +13,24 @@ ALIASES = {
     "rater": "rater_id annotator annotator_id judge judgeid judge_id workerid worker_id user",
     "item": "item_id itemid",
     "source": "src source_text source_sentence",
-    "translation": "mt hypothesis hyp translation_text",
+    "translation": "mt mt_output output hypothesis hyp translation_text",
     "translation_a": "translation_1 mt_a hypothesis_a",
     "translation_b": "translation_2 mt_b hypothesis_b",
     "rating": "score",
     "preference": "choice winner",
     "reference": "ref",
-    "system": "sys_id system_id",
+    "system": "sys_id system_id model",
     "system_a": "",
     "system_b": "",
     "segment": "sid seg_id segment_id",
     "document": "doc_id document_id",
 }
-KNOWN_NAMES = {*ALIASES, *" ".join(ALIASES.values()).split()}
+# Names that mark a header. REF is also a value in Appraise's files, which have no header.
+KNOWN_NAMES = {*ALIASES, *" ".join(ALIASES.values()).split()} - {"ref"}
 
 
-def find_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, int]:
-    """The position of each standard column that the table has. `chosen` holds the user's names."""
+def match_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, list[int]]:
+    """The candidate positions of each standard column present. `chosen` holds the user's names."""
     keys = [column_key(name) for name in table.rows.columns]
     taken = {column_key(name) for name in chosen.values()}
     found = {}
@@ -38,15 +39,22 @@ def find_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, int]:
             names = {column_key(chosen[column])}
         else:
             names = ({column} if column in keys else set(aliases.split())) - taken
-        matches = [position for position, key in enumerate(keys) if key in names]
+        if matches := [position for position, key in enumerate(keys) if key in names]:
+            found[column] = matches
+    return found
+
+
+def find_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, int]:
+    """The one position of each standard column present."""
+    found = {}
+    for column, matches in match_columns(table, chosen).items():
         if len(matches) > 1:
             both = " and ".join(str(table.rows.columns[position]) for position in matches)
             raise UserError(
                 f"{table.origin}: {both} could each be the {column}. "
                 f"Rename one, or choose with ratings.columns.{column}."
             )
-        if matches:
-            found[column] = matches[0]
+        found[column] = matches[0]
     # Names chosen for one type of file do not bind a file of the other type.
     other = {"rating", "translation"} if "preference" in found else set()
     other = other or (

@@ -26,8 +26,11 @@ def check_direction(ratings: Ratings) -> None:
     rho = table[["value"]].assign(quality=quality).corr("spearman")["value"]["quality"]
     # Without any relation, rho has a standard error of 1 / sqrt(n - 1).
     if rho * max(len(table) - 1, 0) ** 0.5 < -2.58:
+        hint = {
+            "cardinal": "ratings.higher_is_better: it must be false for error counts, else true",
+            "pairwise": "that the preference names the better translation",
+        }
         raise UserError(
             f"The ratings fall as chrF with the references rises (Spearman's rho {rho:.2f}). "
-            "Check ratings.higher_is_better: it must be false for error counts and ranks, "
-            "and true otherwise."
+            f"Check {hint[ratings.feedback]}."
         )

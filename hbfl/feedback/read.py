@@ -14,9 +14,9 @@ from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, una
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
 from hbfl.runs.tables import Table
-from hbfl.runs.tables.table import file_format
+from hbfl.runs.tables.table import JSON, SEPARATORS, WORKBOOKS, file_format
 
-_FORMATS = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml", ".xlsx", ".xls", ".ods"}
+_FORMATS = {*SEPARATORS, *JSON, *WORKBOOKS, ".xml"}
 
 
 def read_ratings(
@@ -35,11 +35,12 @@ def read_ratings(
     path, chosen = Path(path), columns or {}
     skipped: Counter[str] = Counter()
     files = _files(path, texts)
-    tables = [table for file in files for table in read_export(file, chosen.values(), skipped)]
-    parts = [_judgements(table, chosen, labels, skipped) for table in tables if len(table.rows)]
+    tables = [table for file in files for table in read_export(file, chosen, skipped)]
+    tables = [table for table in tables if len(table.rows)]
+    parts = [_judgements(table, chosen, labels, skipped) for table in tables]
     if not sum(map(len, parts)):
         raise UserError(f"{path} holds no judgements.")
-    rows = _stack(parts, [table for table in tables if len(table.rows)])
+    rows = _stack(parts, tables, by_file=path.is_dir())
     feedback: Feedback = "pairwise" if "preference" in rows else "cardinal"
     if texts:
         rows = join_texts(rows, read_texts(texts), texts)
@@ -57,13 +58,16 @@ def read_ratings(
 def _files(path: Path, texts: Path | None) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return [
-        file
-        for file in sorted(path.iterdir())
-        if file_format(file) in _FORMATS
-        and not file.name.lower().startswith((".", "~$", "readme"))  # ~$ marks Excel's lock files
-        and not (texts and file.resolve() == texts.resolve())
-    ]
+    files = []
+    for file in sorted(path.iterdir()):
+        # ~$ marks Excel's lock files.
+        if file.name.startswith((".", "~$")) or (texts and file.resolve() == texts.resolve()):
+            continue
+        if file_format(file) in _FORMATS and file.stem.lower() != "readme":
+            files.append(file)
+        else:
+            say(f"{file} is not a rating file, and was not read.")
+    return files
 
 
 def _judgements(
@@ -113,11 +117,11 @@ def _feedback(table: Table, found: Mapping[str, int], chosen: Mapping[str, str])
     return "pairwise" if paired and "rating" not in chosen else "cardinal"
 
 
-def _stack(parts: list[pd.DataFrame], tables: list[Table]) -> pd.DataFrame:
-    """Several files or sheets without a rater column are one rater each."""
+def _stack(parts: list[pd.DataFrame], tables: list[Table], by_file: bool) -> pd.DataFrame:
+    """Without a rater column, each file of a folder, or each of several sheets, is one rater."""
     for part, table in zip(parts, tables, strict=True):
         if "rater" not in part:
-            part.insert(0, "rater", table.name if len(parts) > 1 else "")
+            part.insert(0, "rater", table.name if by_file else table.sheet if parts[1:] else "")
     needed = {"rating", "preference", "item", "source", "translation", "translation_a"}
     for part, table in zip(parts, tables, strict=True):
         if odd := (set(part.columns) ^ set(parts[0].columns)) & needed:
@@ -139,10 +143,10 @@ def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: Path) -> pd.Da
         ordered = has_texts or ("item" not in rows and {"system_a", "system_b"} <= set(rows))
         rows["swapped"] = rows[sides[-2]] > rows[sides[-1]] if ordered else False
         rows = swap_sides(rows, rows["swapped"])
-    if "item" not in rows and not (has_texts or set(context) & set(keys)):
+    if "item" not in rows and not (has_texts or "segment" in rows or {"source"} < set(keys)):
         raise UserError(
             f"{path} does not say what was rated: it needs an item column, or source and "
-            f"{' and '.join(SIDES[feedback])}. Give other names with ratings.columns.item=NAME."
+            f"{' and '.join(SIDES[feedback])}. Name them with ratings.columns.item=NAME and so on."
         )
     rows["unit"] = rows.groupby(["item"] if "item" in rows else keys, sort=False).ngroup()
     if "item" in rows and has_texts:

@@ -15,7 +15,7 @@ def learnable(ratings: Ratings) -> pd.DataFrame:
         )
     if not ratings.numeric:
         raise UserError("Training needs ratings that are numbers, but these are labels.")
-    sign = 1 if ratings.higher_is_better else -1
+    sign = 1 if ratings.higher_is_better or ratings.feedback == "pairwise" else -1
     values = ratings.table.filter(["value", "z_score"])
     return ratings.table.assign(**{name: sign * values[name] for name in values.columns})
 

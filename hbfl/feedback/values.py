@@ -1,6 +1,6 @@
 """Reading a rater's answer: a number, a label or a preference. No answer becomes NaN."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,18 @@ PREFERENCES = {
     **dict.fromkeys(["b", "right", "translation_b", "b_is_better", "b_better"], -1.0),
     **dict.fromkeys(["tie", "tied", "equal", "same", "draw", "=", "no_preference"], 0.0),
 }
+# A bare hyphen is no label: 3-May is what a spreadsheet makes of 3.5.
+_LABELLED = r"^(\d+)(?:\s*[:=(]\s*|\s+[-\u2013]\s*|[-\u2013]\s+)[^\W\d].*"
 
 
 def unanswered(cells: "pd.Series[str]") -> "pd.Series[bool]":
     return cells.str.lower().isin(NO_ANSWER)
+
+
+def all_preferences(answers: Iterable[object]) -> bool:
+    given = {column_key(answer) for answer in answers if answer is not None}
+    given -= set(map(column_key, NO_ANSWER))
+    return bool(given) and given <= PREFERENCES.keys()
 
 
 def read_preferences(cells: "pd.Series[str]", blame: Blame) -> "pd.Series[float]":
@@ -33,7 +41,7 @@ def to_numbers(cells: "pd.Series[str]") -> "pd.Series[float]":
     """NaN where a cell is not a number. Reads decimal commas, and scale labels like `4 - good`."""
     values = pd.to_numeric(cells, errors="coerce").astype(float)
     rest = cells[values.isna()].str.replace("\u2212", "-").str.replace(",", ".")
-    rest = rest.str.replace(r"^(\d+)\s*[-\u2013:=(]\s*[^\W\d].*", r"\1", regex=True)
+    rest = rest.str.replace(_LABELLED, r"\1", regex=True)
     values[values.isna()] = pd.to_numeric(rest, errors="coerce").to_numpy(float)
     return values.where(np.isfinite(values))
 

@@ -9,17 +9,20 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities.data import dim_zero_cat
 
+from hbfl.data.languages import find_language
 from hbfl.runs.errors import UserError
 
 MetricName = Literal["bleu", "chrf", "ter"]
+_CHINESE = {"zho", "cmn", "yue"}
 
 
 def make_scorer(name: MetricName, language: str, *, sentence_level: bool = False) -> base.Metric:
     """The sacrebleu metric for text in `language`, which decides how words are split."""
-    unspaced = language[:2].lower() in {"zh", "ja", "ko"}
+    code = getattr(find_language(language), "alpha_3", None)
+    unspaced = code in {*_CHINESE, "jpn", "kor"}
     if name == "bleu":
         # Japanese and Korean word splitters are extras of sacrebleu; characters need none.
-        tokenize = "zh" if language.lower().startswith("zh") else "char" if unspaced else "13a"
+        tokenize = "zh" if code in _CHINESE else "char" if unspaced else "13a"
         return bleu.BLEU(tokenize=tokenize, effective_order=sentence_level, force=True)
     if name == "chrf":
         return chrf.CHRF()

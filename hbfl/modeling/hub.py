@@ -38,6 +38,12 @@ def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
     return model, tokenizer
 
 
+def check_encoder(name: str) -> None:
+    config = _fetch(transformers.AutoConfig.from_pretrained, name, trust_remote_code=False)
+    if config.is_encoder_decoder:
+        raise UserError(f"{name} is an encoder-decoder: the estimator needs a text encoder.")
+
+
 def fingerprint(name: str) -> str:
     """Names the content of a model: its hub commit, or a digest of its folder."""
     if Path(name).is_dir():

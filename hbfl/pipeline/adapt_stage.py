@@ -103,9 +103,9 @@ class AdaptStage:
         offered: dict[str, object] = {"target_lang": self.job.settings.data.target_lang}
         if build.wants("corpus"):
             offered["corpus"] = self._references()
-        reward: Reward = (
-            build(**offered) if inspect.isclass(build.target) else partial(build, **offered)
-        )
+        is_class = inspect.isclass(build.target)
+        build.check("reward", *([] if is_class else ["sources", "translations"]), **offered)
+        reward: Reward = build(**offered) if is_class else partial(build, **offered)
         return reward
 
     def _references(self) -> Corpus:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -25,6 +25,8 @@ from hbfl.runs.tracking import CsvTracker, WandbTracker
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout has it alongside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+_EXPECTED = UserError, HydraException, OmegaConfBaseException, OSError
 
 S = TypeVar("S", bound=Section)
 
@@ -45,15 +47,21 @@ def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> N
             logging.getLogger("hbfl").exception("The job failed.")
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 console.print(f"Job {HydraConfig.get().job.num} failed: {_explain(error)}")
+            elif isinstance(error, _EXPECTED):
+                _fail(error)  # before Hydra adds a line of its own
             raise
 
     try:
         launch()
-    except (UserError, HydraException, OmegaConfBaseException, OSError) as error:
-        console.print(f"Error: {_explain(error)}", style="red")
-        sys.exit(1)
+    except _EXPECTED as error:
+        _fail(error)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _fail(error: Exception) -> NoReturn:
+    console.print(f"Error: {_explain(error)}", style="red")
+    sys.exit(1)
 
 
 def _explain(error: Exception) -> str:
@@ -65,7 +73,7 @@ def _explain(error: Exception) -> str:
         )
     if isinstance(error, MissingConfigException) and error.options:
         return f"There is no {error.missing_cfg_file}. Choose from: {', '.join(error.options)}."
-    if unknown := re.match(r"Could not override '(.+?)'\.$", first_line):
+    if unknown := re.match(r"Could not override '(.+?)'\.", first_line):
         if unknown[1] == "experiment":
             return "Experiments need a plus sign: +experiment=NAME."
         return f"Unknown setting {unknown[1]}. --help lists the settings."

@@ -22,9 +22,18 @@ class Bound:
     def wants(self, name: str) -> bool:
         return name not in self.arguments and name in inspect.signature(self.target).parameters
 
+    def check(self, key: str, *args: Any, **offered: Any) -> None:
+        """Refuse now what calling with these arguments would refuse later."""
+        try:
+            inspect.signature(self.target).bind(*args, **self._keywords(offered))
+        except TypeError as error:
+            raise UserError(f"{key}._target_: {error}. Add it as +{key}.NAME=VALUE.") from error
+
     def __call__(self, *args: Any, **offered: Any) -> Any:
-        wanted = {name: value for name, value in offered.items() if self.wants(name)}
-        return self.target(*args, **self.arguments, **wanted)
+        return self.target(*args, **self._keywords(offered))
+
+    def _keywords(self, offered: dict[str, Any]) -> dict[str, Any]:
+        return self.arguments | {name: value for name, value in offered.items() if self.wants(name)}
 
 
 def bind(node: Component, key: str) -> Bound:

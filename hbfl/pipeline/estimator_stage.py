@@ -32,8 +32,12 @@ class EstimatorStage:
             return
         if self.build.wants("name") != bool(self.config.name):
             raise UserError("estimator.name names the pretrained model of estimator=encoder.")
+        if self.config.name:
+            hub.check_encoder(self.config.name)
         self.options = job.trainer_options("estimator", self.config.trainer)
-        everything = training_targets(job.ratings, job.settings.ratings.normalize)
+        everything, ratings = job.targets, job.settings.ratings
+        if ratings.filter != "none":
+            everything = training_targets(job.ratings, ratings.normalize)
         self.targets = split_targets(
             everything, job.targets, self.config.held_out, job.settings.seed
         )
@@ -83,6 +87,8 @@ class EstimatorStage:
         fitted = fit(module, data, self.options, tracker, title="Estimator", monitor=module.monitor)
         with torch.no_grad():
             rewards = torch.cat([module.cpu().eval()(batch) for batch in data.predict_dataloader()])
+        if not fitted.best_step:
+            warn("The estimator never beat its untrained start on validation: it learned nothing.")
         quality = held_out_quality(test, sides, rewards.numpy(), job.settings.data.target_lang)
         estimator.save(folder / "estimator.ckpt")
         write_results(folder, {**fitted._asdict(), **quality})

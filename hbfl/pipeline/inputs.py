@@ -22,7 +22,6 @@ class Inputs:
         self.data, self.options = settings.data, settings.ratings
         self.cache = StageCache(settings.cache_dir)
         self.simulated = False  # whether anything read so far came from the demo
-        self.rating_files: list[Path] = []
         self._corpora: dict[str, Corpus] = {}
 
     def corpus(self, name: str) -> Corpus:
@@ -69,10 +68,9 @@ class Inputs:
         return {name: path for name in get_args(Feedback) if (path := getattr(self.options, name))}
 
     def _read(self, path: Path, feedback: Feedback | None) -> Ratings:
-        self.rating_files.append(path)
         ratings = read_ratings(
             path,
-            columns=self.options.columns.chosen(),
+            columns=self.options.chosen,
             texts=self.options.texts,
             labels=self.options.level == "nominal",
             higher_is_better=self.options.higher_is_better,
@@ -95,6 +93,9 @@ class Inputs:
     def _default(self, name: str, key: str) -> list[Path]:
         if self.data.name == "custom":
             raise UserError(f"This run needs {key}, for which data=custom has no default.")
+        languages = self.data.source_lang, self.data.target_lang
+        if name in get_args(Feedback) and languages != ("de", "en"):
+            raise UserError(f"The ratings of data={self.data.name} are German-English: set {key}.")
         if self.data.name == "wmt_ted":
             return wmt_ted.locate(name, self.data.root, self.cache)
         if self.data.root:

@@ -80,7 +80,7 @@ def _store(analysis: Analysis, figure: bytes, prefix: str, run: Run, inputs: Inp
     tables["cleaned"] = analysis.selection.kept.as_given()
     for name, table in tables.items():
         path = run.folder / f"{prefix}{name}.csv"
-        check_output(path, *inputs.rating_files)
+        check_output(path, *inputs.options.files)
         write_table(path, table)
     write_bytes(run.folder / f"{prefix}filters.png", figure)
     run.tracker.image(f"{prefix}filters", run.folder / f"{prefix}filters.png")

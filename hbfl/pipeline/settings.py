@@ -12,8 +12,10 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
 )
 
+from hbfl.feedback.columns import ALIASES
 from hbfl.runs.errors import UserError
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -32,6 +34,10 @@ class TrainerSettings(Section):
     model_config = ConfigDict(extra="allow")
     max_steps: Annotated[int, Field(ge=-1)] | None = None
     max_epochs: Annotated[int, Field(ge=-1)] | None = None
+    max_time: Annotated[str, Field(pattern=r"^\d+:\d+:\d+:\d+$")] | None = None  # DD:HH:MM:SS
+    accumulate_grad_batches: PositiveInt | None = None
+    gradient_clip_val: Annotated[float, Field(ge=0)] | None = None
+    log_every_n_steps: PositiveInt | None = None
     val_check_interval: PositiveInt | Annotated[float, Field(gt=0, le=1)] | None = None
 
 
@@ -54,27 +60,26 @@ class DataSettings(Section):
     batch_size: PositiveInt
 
 
-class ColumnSettings(Section):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-    rater: str | None = None
-    item: str | None = None
-    source: str | None = None
-    translation: str | None = None
-    translation_a: str | None = None
-    translation_b: str | None = None
-    rating: str | None = None
-    preference: str | None = None
-    reference: str | None = None
-    system: str | None = None
-    segment: str | None = None
-
-    def chosen(self) -> dict[str, str]:
-        return self.model_dump(exclude_none=True)
-
-
 class TableSettings(Section):
-    columns: ColumnSettings
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    columns: dict[str, str | None]
     texts: UserPath | None
+
+    @field_validator("columns")
+    @classmethod
+    def _standard_names(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
+        if unknown := columns.keys() - ALIASES.keys():
+            raise UserError(f"Unknown setting ratings.columns.{min(unknown)}.")
+        return columns
+
+    @property
+    def chosen(self) -> dict[str, str]:
+        return {column: name for column, name in self.columns.items() if name}
+
+    @property
+    def files(self) -> list[Path]:
+        """Every input that these settings name."""
+        return [value for _, value in self if isinstance(value, Path)]
 
 
 class RatingsSettings(TableSettings):
@@ -203,6 +208,8 @@ def parse(schema: type[S], values: object, key: str = "") -> S:
         if fault["type"] == "missing" or value is None:
             raise UserError(f"{name} must be set.") from error
         reason = fault["msg"].replace("Input should", "it must")
-        if fault["type"] == "string_type":
+        if name.endswith("max_time"):
+            reason = "it must be DD:HH:MM:SS"
+        elif fault["type"] == "string_type":
             reason += ", so put it in quotes"
         raise UserError(f"{name}={value} is not valid: {reason}.") from error

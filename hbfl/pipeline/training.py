@@ -9,12 +9,14 @@ from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.pipeline.settings import TrainSettings
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import copy_file
+from hbfl.runs.files import check_output, copy_file
 from hbfl.runs.run import Run
 
 
 def train(settings: TrainSettings, run: Run) -> None:
     quiet_libraries()
+    if settings.policy.checkpoint:
+        check_output(run.folder / "policy.ckpt", settings.policy.checkpoint)
     job = Job(settings, run)
     stages = {
         "pretrain": _pretrain,

@@ -4,17 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-import pycountry
-
+from hbfl.data.languages import find_language
 from hbfl.runs.errors import UserError
 
 _PROMPTED = {"t5", "mt5", "umt5", "longt5"}
-
-
-def _language(code: str) -> Any:
-    """The ISO 639 entry for a code like de, deu, pt-BR or deu_Latn, or None."""
-    base = re.split("[-_]", code.lower())[0]
-    return pycountry.languages.get(**{"alpha_2" if len(base) == 2 else "alpha_3": base})
 
 
 def choose_tag(tags: Iterable[str], language: str, setting: str) -> str:
@@ -22,8 +15,8 @@ def choose_tag(tags: Iterable[str], language: str, setting: str) -> str:
     codes = {tag.strip("<>_"): tag for tag in tags}
     if exact := codes.get(language.strip("<>_")):
         return exact
-    wanted = _language(language)
-    matches = [tag for code, tag in codes.items() if wanted and _language(code) == wanted]
+    wanted = find_language(language)
+    matches = [tag for code, tag in codes.items() if wanted and find_language(code) == wanted]
     if len(matches) != 1:
         examples = ", ".join(matches or list(codes.values())[:4])
         raise UserError(
@@ -52,7 +45,7 @@ def default_prompt(model_type: str, tokenizer: Any, source: str, target: str) ->
 
 
 def _english_name(code: str) -> str:
-    language = _language(code)
+    language = find_language(code)
     if language is None:
         raise UserError(f"{code} is not an ISO 639 language code: set policy.model.prompt.")
     name: str = getattr(language, "inverted_name", language.name)  # "Greek, Modern (1453-)"

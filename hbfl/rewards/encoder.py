@@ -13,7 +13,6 @@ from hbfl.modeling import hub
 from hbfl.modeling.checkpoint import Blueprint
 from hbfl.rewards.base import Estimator
 from hbfl.runs.console import track
-from hbfl.runs.errors import UserError
 
 _LAYERS = 4  # compared at evenly spaced depths
 _FEATURES = 5 * _LAYERS + 3
@@ -63,10 +62,8 @@ class EncoderEstimator(Estimator):
     @classmethod
     def pretrained(cls, name: str) -> Self:
         """An untrained head on the encoder `name`, from the hub or a folder."""
-        encoder, tokenizer = hub.load_pretrained(transformers.AutoModel, name)
-        if encoder.config.is_encoder_decoder:
-            raise UserError(f"{name} is an encoder-decoder: the estimator needs a text encoder.")
-        return cls(encoder, tokenizer)
+        hub.check_encoder(name)
+        return cls(*hub.load_pretrained(transformers.AutoModel, name))
 
     @classmethod
     def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:

@@ -4,12 +4,14 @@ Each converter returns None for a table that is not its own, and counts what it 
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
-from hbfl.feedback.columns import KNOWN_NAMES
+from hbfl.feedback.columns import KNOWN_NAMES, match_columns
 from hbfl.feedback.formats import appraise, argilla, label_studio, preferences, rankings
+from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
 from hbfl.runs.tables import Table, column_key, read_tables
 from hbfl.runs.tables.table import file_format
@@ -25,19 +27,34 @@ _CONVERTERS = [
     preferences.from_chosen,
     preferences.from_labels,
 ]
+_ITEM_COLUMNS = {"item", "segment", "source", "translation", "translation_a"}
 _TOOL_NAMES = {"annotation_id", "srcindex", "prompt", "chosen", "rejected", "completion", "id"}
 
 
-def read_export(path: Path, own_names: Collection[str], skipped: Counter[str]) -> list[Table]:
+def read_export(path: Path, chosen: Mapping[str, str], skipped: Counter[str]) -> list[Table]:
     """The tables of a file: converted if a tool wrote them, and otherwise as they are."""
     if file_format(path) == ".xml":
         return [rankings.read_xml(path, skipped)]
-    known = KNOWN_NAMES | _TOOL_NAMES | set(map(column_key, own_names))
-    return [_convert(table, skipped) for table in read_tables(path, known)]
+    known = KNOWN_NAMES | _TOOL_NAMES | set(map(column_key, chosen.values()))
+    tables = [_convert(table, chosen, skipped) for table in read_tables(path, known)]
+    return _data_sheets(tables, chosen)
 
 
-def _convert(table: Table, skipped: Counter[str]) -> Table:
+def _data_sheets(tables: list[Table], chosen: Mapping[str, str]) -> list[Table]:
+    """The sheets with answers to items; failing that, those with the first one's columns."""
+    columns = [match_columns(table, chosen).keys() for table in tables]
+    wanted = [bool(names & {"rating", "preference"} and names & _ITEM_COLUMNS) for names in columns]
+    if not any(wanted):
+        wanted = [names == columns[0] for names in columns]
+    for table in compress(tables, [not keep for keep in wanted]):
+        say(f"{table.origin} lacks the columns of the other sheets, and was not read.")
+    return list(compress(tables, wanted))
+
+
+def _convert(table: Table, chosen: Mapping[str, str], skipped: Counter[str]) -> Table:
     keyed = replace(table, rows=table.rows.rename(columns=column_key))
+    if source := match_columns(table, chosen).get("source"):
+        keyed.rows["source"] = table.rows.iloc[:, source[0]]
     for converter in _CONVERTERS:
         try:
             rows = converter(keyed, skipped)

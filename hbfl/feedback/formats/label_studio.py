@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from hbfl.feedback.columns import KNOWN_NAMES, match_columns
 from hbfl.feedback.formats.records import frame, has, name_answer, nested, records
-from hbfl.feedback.values import PREFERENCES
+from hbfl.feedback.values import PREFERENCES, all_preferences
 from hbfl.runs.tables import Table, column_key
 
 _ANSWER_KEYS = ("rating", "number", "selected", "choices")
@@ -39,24 +40,26 @@ def from_flat(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
     if not has(table, "annotator", "annotation_id"):
         return None
     rows = table.rows.copy()
-    controls = []
+    controls, choices = [], []
     for name, cells in table.rows.items():
         values = [nested(cell) for cell in cells]
         given = [value for value in values if value not in (None, "")]
-        if given and all(map(_is_answer, given)):
+        if given and all(map(_is_control, given)):
             rows[name] = pd.Series([_answer(value) for value in values], rows.index, object)
             controls.append(str(name))
+        elif name not in KNOWN_NAMES and all_preferences(given):
+            choices.append(str(name))  # Choices are exported as bare text, just like the data
     rows["rater"] = [_rater(nested(cell)) for cell in rows["annotator"]]
     if has(table, "id") and not has(table, "segment"):
         rows["segment"] = rows["id"]
-    return name_answer(rows, controls) if not has(table, "rating") else rows
+    if not controls and match_columns(table, {}).keys() & {"rating", "preference"}:
+        return rows
+    return name_answer(rows, controls or choices)
 
 
-def _is_answer(value: Any) -> bool:
+def _is_control(value: Any) -> bool:
     value = value[0] if isinstance(value, list) and value else value
-    if isinstance(value, dict):
-        return any(key in value for key in _ANSWER_KEYS)
-    return column_key(value) in PREFERENCES
+    return isinstance(value, dict) and any(key in value for key in _ANSWER_KEYS)
 
 
 def _answer(value: Any, to_name: str = "") -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from hbfl.feedback.values import PREFERENCES
-from hbfl.runs.tables import Table, column_key
+from hbfl.feedback.values import all_preferences
+from hbfl.runs.tables import Table
 
 Record = dict[str, Any]
 
@@ -48,7 +48,6 @@ def name_answer(rows: pd.DataFrame, questions: Iterable[str]) -> pd.DataFrame:
     if len(names) != 1:
         return rows
     answers = rows[names.pop()]
-    given = {column_key(answer) for answer in answers if answer not in (None, "")}
-    standard = "preference" if given and given <= PREFERENCES.keys() else "rating"
+    standard = "preference" if all_preferences(answers) else "rating"
     others = rows.drop(columns=["rating", "score", "preference", "choice"], errors="ignore")
     return others.assign(**{standard: answers})

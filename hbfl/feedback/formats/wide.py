@@ -8,18 +8,20 @@ import pandas as pd
 
 from hbfl.feedback.columns import as_text
 from hbfl.feedback.formats.records import name_answer
-from hbfl.feedback.values import unanswered
 from hbfl.runs.tables import Table, column_key
 
 _NOT_A_RATER = re.compile(
-    r"|#|id|no\.?|nr\.?|number|row|index|unnamed.*|mean|median|average|avg|sum|total|sd|std"
-    r"|comments?|notes?|remarks?|date|time|timestamp|length|domain|genre"
+    r"|#|no\.?|nr\.?|number|row|index|unnamed.*|mean|median|average|avg|sum|total|sd|std"
+    r"|comments?|notes?|remarks?|date|time|timestamp|domain|genre|(.*_)?(id|length|words|tokens)"
 )
 
 
 def rater_columns(table: Table, found: Mapping[str, int]) -> list[int]:
     """The positions of the raters' columns, or none if the table is not such a sheet."""
     if found.keys() & {"rater", "rating", "preference"}:
+        return []
+    # Where most items repeat, rows are judgements, under column names that we do not know.
+    if found and table.rows.iloc[:, list(found.values())].astype(str).duplicated().mean() >= 0.5:
         return []
     positions = [
         position
@@ -33,17 +35,17 @@ def rater_columns(table: Table, found: Mapping[str, int]) -> list[int]:
 
 def one_row_per_judgement(table: Table, found: Mapping[str, int], raters: list[int]) -> Table:
     """An empty cell is an item that the rater was not given. Without ids, each row is an item."""
-    items = table.rows.iloc[:, list(found.values())].set_axis(list(found), axis=1)
+    cells = table.rows
+    items = cells.iloc[:, list(found.values())].set_axis(list(found), axis=1)
     if not found.keys() & {"item", "translation", "translation_a"}:
-        items["item"] = items.index
+        keys = list(map(column_key, cells.columns))
+        places = [f"{table.name} {table.sheet} {place}" for place in cells.index]
+        items["item"] = cells.iloc[:, keys.index("id")] if "id" in keys else places
     columns = [
-        items.assign(
-            rater=table.rows.columns[position], answer=as_text(table.rows.iloc[:, position])
-        )
-        for position in raters
+        items.assign(rater=cells.columns[i], answer=as_text(cells.iloc[:, i])) for i in raters
     ]
     rows = pd.concat(columns).sort_index(kind="stable")
-    rows = rows[~unanswered(rows["answer"])]
+    rows = rows[rows["answer"] != ""]
     if "translation_a" in found:
         return replace(table, rows=rows.rename(columns={"answer": "preference"}))
     return replace(table, rows=name_answer(rows, ["answer"]))

@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import read_bytes, read_text
-from hbfl.runs.tables.table import Table, column_key, file_format
+from hbfl.runs.tables.table import JSON, WORKBOOKS, Table, column_key, file_format
 
 _HEADER_SEARCH = 50  # lines
 _DELIMITERS = ",;\t|"
@@ -24,18 +24,18 @@ _FORMULA_GUARD = ("'=", "'+", "'-", "'@")  # as `write_table` puts it
 
 
 def read_tables(path: Path, known: Collection[str]) -> list[Table]:
-    """The table in a file, or those on a workbook's sheets.
+    """A file's table, or those on a workbook's sheets, the one with most known names first.
 
     The header is the early row with the most `known` names, so titles above it do no harm. If no
     row has one, the columns are numbered from 0.
     """
     name, kind = Path(path.name.removesuffix(".gz")).stem, file_format(path)
-    if kind in {".xlsx", ".xlsm", ".xls", ".ods"}:
+    if kind in WORKBOOKS:
         return _read_workbook(path, name, known)
     text = read_text(path)
     if not text.strip():
         raise UserError(f"{path} is empty.")
-    if kind in {".json", ".jsonl", ".ndjson"}:
+    if kind in JSON:
         return [_read_json(text, str(path), name)]
     return [_read_delimited(text, str(path), name, known)]
 
@@ -53,11 +53,10 @@ def _read_delimited(text: str, origin: str, name: str, known: Collection[str]) -
     top = [line[0].rstrip("\r\n") for line in islice(_LINE.finditer(text), _HEADER_SEARCH)]
     header = _find_header([re.split(f"[{_DELIMITERS}]", line) for line in top], known)
     start = next((i for i, line in enumerate(top) if line.strip()), 0) if header is None else header
-    try:
-        # Only the header is sniffed: sentences are full of commas and quotes.
-        delimiter = csv.Sniffer().sniff(top[start], _DELIMITERS).delimiter
-    except csv.Error as error:
-        raise UserError(f"{origin}, line {start + 1}: expected a row of column names.") from error
+    # The header alone decides, as sentences are full of commas and quotes.
+    delimiter = max(
+        _DELIMITERS, key=lambda d: (_known_names(top[start].split(d), known), top[start].count(d))
+    )
     raw = delimiter == "\t" and not _quotes_cells(text, top[start])
     csv.field_size_limit(2**31 - 1)
     reader = csv.reader(
@@ -99,12 +98,11 @@ def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]
     if not headers:
         raise UserError(f"No sheet of {path} has a row of known column names.")
     counts = {title: _known_names(sheets[title][row], known) for title, row in headers.items()}
-    titles = [title for title, count in counts.items() if count == max(counts.values())]
     tables = []
-    for title in titles:
-        origin, label = (f"{path}, sheet {title}", title) if titles[1:] else (str(path), name)
+    for title in sorted(counts, key=lambda title: -counts[title]):
+        origin = f"{path}, sheet {title}"
         numbered = islice(enumerate(sheets[title], 1), headers[title], None)
-        tables.append(Table(_frame(numbered, True, f"{origin}, row"), origin, label, "row"))
+        tables.append(Table(_frame(numbered, True, f"{origin}, row"), origin, name, "row", title))
     return tables
 
 
@@ -128,7 +126,11 @@ def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) 
     width = len(first)
     places, rows = ([], []) if headed else ([place], [first])
     seen: dict[str, str] = {}  # sources repeat: store each text once
+    previous, full = 0, False  # the width of the row before; whether any row has had all cells
     for place, row in numbered:
+        if width > 3 and 0 < previous < width and previous + len(row) == width + 1 and full:
+            raise UserError(f"{where} {place}: this is the rest of the row before. Join the two.")
+        previous, full = len(row), full or len(row) == width
         if any(map(str.strip, row[width:])):
             raise UserError(
                 f"{where} {place}: {len(row)} cells under {width} columns. "

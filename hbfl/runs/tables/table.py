@@ -8,15 +8,20 @@ import pandas as pd
 
 from hbfl.runs.errors import UserError
 
+WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+JSON = {".json", ".jsonl", ".ndjson"}
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}  # for writing; reading detects them
+
 
 @dataclass(frozen=True)
 class Table:
     """`rows` is indexed by each row's place in the file. Cells are text, or JSON values."""
 
     rows: pd.DataFrame
-    origin: str  # the file, and the sheet if there are several
-    name: str  # the sheet's name if there are several, else the file's
+    origin: str  # the file, and the sheet of a workbook
+    name: str  # the file's name without its ending
     unit: str  # what the index counts: line, row or record
+    sheet: str = ""
 
     def error(self, place: object, column: object, problem: str) -> UserError:
         return UserError(f"{self.origin}, {self.unit} {place}, column {column}: {problem}")

@@ -7,14 +7,13 @@ import pandas as pd
 
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import atomic
-from hbfl.runs.tables.table import file_format
+from hbfl.runs.tables.table import SEPARATORS, file_format
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _FORMULA = re.compile(r"(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?\Z)[=+@-]")  # a number is no formula
 
 
 def check_format(path: Path) -> None:
-    if file_format(path) not in {*_SEPARATORS, ".json", ".jsonl"} and path.suffix != ".xlsx":
+    if file_format(path) not in {*SEPARATORS, ".json", ".jsonl"} and path.suffix != ".xlsx":
         raise UserError(f"{path} must end in .csv, .tsv, .txt, .json, .jsonl or .xlsx.")
 
 
@@ -26,9 +25,11 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         if kind == ".xlsx":
             options = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
             table.to_excel(draft, index=False, engine="xlsxwriter", engine_kwargs=options)
-        elif kind in _SEPARATORS:
+        elif kind in SEPARATORS:
             inert = table.map(_inert).rename(columns=_inert)
-            inert.to_csv(draft, sep=_SEPARATORS[kind], index=False, lineterminator="\n")
+            inert.to_csv(draft, sep=SEPARATORS[kind], index=False, lineterminator="\n")
+        elif table.columns.has_duplicates:
+            raise UserError(f"Columns share a name, which {path} cannot hold. Write a CSV file.")
         else:
             table.to_json(draft, orient="records", lines=kind == ".jsonl", force_ascii=False)
 
