@@ -38,6 +38,7 @@ SAVED = {
         "rater,source,translation,rating", "annotator,src,mt,score"
     ).encode(),
     "comma.csv": SEMICOLONS.replace("rating", "rating;Notes, if any", 1).encode(),
+    "spaces.csv": CSV.replace("\nNA", "\n  \nNA").replace("Die ", "Die\xa0").encode(),
     "indexed.csv": CLEAN.to_csv().encode(),
     "zipped.csv.gz": gzip.compress(CSV.encode()),
     "list.json": CLEAN.to_json(orient="records", indent=2).encode(),
@@ -133,7 +134,9 @@ def test_files_in_a_folder_without_a_rater_column_are_one_rater_each(tmp_path):
 
 
 def test_a_column_per_rater(read):
-    ratings = read("No.,Source,Translation,Ann,Bo,Mean,Notes\n1,x,y,4,5,4.5,ok\n2,x,z,,1,1,\n")
+    ratings = read(
+        "No.,Source,Translation,Ann,Bo,Mean,Notes\n1,x,y,4,5,4.5,ok\n2,x,z,,1,1,\nMean,,,4,3\n"
+    )
     judged = ratings.table[["rater", "translation", "value"]].to_numpy().tolist()
     assert judged == [["Ann", "y", 4], ["Bo", "y", 5], ["Bo", "z", 1]]
     pairs = read("item,Ann,Bo\n1,A,tie\n2,b,b\n")

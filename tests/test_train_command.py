@@ -90,13 +90,11 @@ def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_pa
     for job, temperature in enumerate([0.25, 0.5, 1.0]):
         (folder,) = (run.folder / str(job) / "wandb").glob("offline-run-*")
         command = [sys.executable, "-m", "wandb", "leet", "summary", folder]
-        summary = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        run_summary = json.loads(subprocess.check_output(command))
         results = json.loads((run.folder / str(job) / "results.json").read_text())
-        assert str(results["test/chrf"])[:8] in summary
-        assert (
-            f"learner.temperature={temperature}".encode()
-            in next(folder.glob("*.wandb")).read_bytes()
-        )
+        assert run_summary["history_keys"]["test/chrf"]["last"] == results["test/chrf"]
+        assert run_summary["config"]["learner"]["temperature"] == temperature
+        assert run_summary["exit_code"] == 0
         assert list(folder.rglob("translations*.table.json"))
 
 

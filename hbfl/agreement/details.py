@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from hbfl.agreement.filters import MIN_EVIDENCE
 from hbfl.agreement.selection import Selection
 
 
 def rater_table(selection: Selection) -> pd.DataFrame:
-    """One row per rater, those who agree least with the others first."""
+    """One row per rater, those who evidently agree least with the others first."""
     ratings, raw = selection.ratings, selection.raw
     values = pd.Series(raw.values).groupby(raw.raters)
     table = pd.DataFrame({"rater": ratings.table["rater"].unique(), "count": values.size()})
@@ -29,7 +30,8 @@ def rater_table(selection: Selection) -> pd.DataFrame:
         scores = selection.filter.scores
         table.loc[scores < selection.threshold, "status"] = "dropped"
         table.loc[np.isnan(scores), "status"] = "kept, too little evidence"
-    return table.sort_values(["agreement", "rater"], ignore_index=True)
+    evident = table["agreement"].where(table["shared"] >= MIN_EVIDENCE)
+    return table.loc[evident.sort_values(kind="stable").index].reset_index(drop=True)
 
 
 def disputed_items(selection: Selection, count: int = 20) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Level = Literal["nominal", "ordinal", "interval", "ratio"]
 Codes = NDArray[np.int64]  # small non-negative numbers that name items or raters
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 
 
 def codes(labels: "pd.Series[str] | NDArray[np.generic]") -> Codes:

@@ -31,8 +31,7 @@ def rater_scores(judgements: Judgements, criterion: Criterion) -> Floats:
         for alphas, evidence in (judgements.self_agreement(), judgements.agreement_with_others())
     )
     first, second = (own, others) if criterion == "self" else (others, own)
-    scores: Floats = np.where(np.isnan(first), second, first)
-    return np.clip(scores, 0, 1, out=scores)
+    return np.where(np.isnan(first), second, first).clip(0, 1)
 
 
 def item_scores(judgements: Judgements) -> Floats:

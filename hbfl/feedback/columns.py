@@ -74,10 +74,10 @@ def missing_column(table: Table, name: str, setting: str | None = None) -> UserE
 
 
 def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """Cells as trimmed text in one Unicode form, so that equal texts compare equal."""
+    """Cells as trimmed text with plain spaces and composed accents, so that equals compare equal."""
     texts = [str(cell) for cell in cells.astype(object).where(cells.notna(), "").tolist()]
     clean = {
-        text: unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n"))
+        text: unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n").replace("\xa0", " "))
         for text in set(texts)
     }
     return pd.Series([clean[text] for text in texts], index=cells.index, dtype=object)

@@ -97,11 +97,11 @@ def _judgements(
     blank = unanswered(rows[answer])
     skipped["without an answer"] += int(blank.sum())
     rows = rows[~blank]
-    for name in [name for name in ("rater", "item", "source") if name in rows]:
+    for name in [name for name in ("rater", "item", "source", *SIDES[feedback]) if name in rows]:
         empty = rows[name] == ""
         if empty.all() and len(rows):
             rows = rows.drop(columns=name)
-        elif empty.any():
+        elif empty.any() and name not in SIDES[feedback]:  # a system may well output nothing
             column = table.rows.columns[found[name]]
             raise table.error(empty.idxmax(), column, f"the {name} is empty; fill in every row.")
     return rows

@@ -40,7 +40,9 @@ def read_preferences(cells: "pd.Series[str]", blame: Blame) -> "pd.Series[float]
 def to_numbers(cells: "pd.Series[str]") -> "pd.Series[float]":
     """NaN where a cell is not a number. Reads decimal commas, and scale labels like `4 - good`."""
     values = pd.to_numeric(cells, errors="coerce").astype(float)
-    rest = cells[values.isna()].str.replace("\u2212", "-").str.replace(",", ".")
+    rest = (
+        cells[values.isna()].str.normalize("NFKC").str.replace("\u2212", "-").str.replace(",", ".")
+    )
     rest = rest.str.replace(_LABELLED, r"\1", regex=True)
     values[values.isna()] = pd.to_numeric(rest, errors="coerce").to_numpy(float)
     return values.where(np.isfinite(values))

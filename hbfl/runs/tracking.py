@@ -80,6 +80,8 @@ class WandbTracker(Tracker):
         self.run.log({name: self.wandb.Image(str(path))})
 
     def finish(self, results: Results, failed: bool) -> None:
+        # `wandb leet` shows only what is in the history.
+        self.run.log({name: v for name, v in results.items() if isinstance(v, int | float)})
         self.run.summary.update(results)
         self.run.finish(exit_code=int(failed))
         self.wandb.teardown()  # so that the next job of a sweep gets its own folders

@@ -10,8 +10,9 @@ from hbfl.feedback.columns import as_text
 from hbfl.feedback.formats.records import name_answer
 from hbfl.runs.tables import Table, column_key
 
+_SUMMARY = "(?:mean|median|average|avg|sum|total|sd|std)"  # of a row or of a column
 _NOT_A_RATER = re.compile(
-    r"|#|no\.?|nr\.?|number|row|index|unnamed.*|mean|median|average|avg|sum|total|sd|std"
+    rf"|#|no\.?|nr\.?|number|row|index|unnamed.*|{_SUMMARY}"
     r"|comments?|notes?|remarks?|date|time|timestamp|domain|genre|(.*_)?(id|length|words|tokens)"
 )
 
@@ -36,6 +37,7 @@ def rater_columns(table: Table, found: Mapping[str, int]) -> list[int]:
 def one_row_per_judgement(table: Table, found: Mapping[str, int], raters: list[int]) -> Table:
     """An empty cell is an item that the rater was not given. Without ids, each row is an item."""
     cells = table.rows
+    cells = cells[~as_text(cells.iloc[:, 0]).str.fullmatch(_SUMMARY + ":?", case=False)]
     items = cells.iloc[:, list(found.values())].set_axis(list(found), axis=1)
     if not found.keys() & {"item", "translation", "translation_a"}:
         keys = list(map(column_key, cells.columns))

@@ -128,7 +128,9 @@ def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) 
     seen: dict[str, str] = {}  # sources repeat: store each text once
     previous, full = 0, False  # the width of the row before; whether any row has had all cells
     for place, row in numbered:
-        if width > 3 and 0 < previous < width and previous + len(row) == width + 1 and full:
+        if not any(map(str.strip, row)) or (headed and row == first):
+            continue
+        if width > 3 and full and previous < width and previous + len(row) == width + 1:
             raise UserError(f"{where} {place}: this is the rest of the row before. Join the two.")
         previous, full = len(row), full or len(row) == width
         if any(map(str.strip, row[width:])):
@@ -136,10 +138,9 @@ def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) 
                 f"{where} {place}: {len(row)} cells under {width} columns. "
                 "Put quotation marks around text that contains the separator."
             )
-        if any(map(str.strip, row)) and not (headed and row == first):
-            cells = (cell[1:] if cell.startswith(_FORMULA_GUARD) else cell for cell in row[:width])
-            rows.append([seen.setdefault(cell, cell) for cell in cells] + [""] * (width - len(row)))
-            places.append(place)
+        cells = (cell[1:] if cell.startswith(_FORMULA_GUARD) else cell for cell in row[:width])
+        rows.append([seen.setdefault(cell, cell) for cell in cells] + [""] * (width - len(row)))
+        places.append(place)
     columns = [cell.strip() for cell in first] if headed else range(width)
     return pd.DataFrame(rows, index=places, columns=columns, dtype=object)
 
