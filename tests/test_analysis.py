@@ -126,6 +126,13 @@ def test_the_rater_table_by_hand(read):
     assert "Only ever gave one rating, so their z-scores are 0: y." in advice(analysis)
 
 
+def test_a_mistyped_rating_is_pointed_out(read):
+    table = simulate("cardinal", raters=2, careless=0, pairs=40)
+    assert "typing" not in next(advice(analyze(read(table), bootstrap=0)))
+    table.loc[3, "rating"] = 44
+    assert "there is 44 by simulated-01" in next(advice(analyze(read(table), bootstrap=0)))
+
+
 def test_side_bias_is_measured_on_the_sides_as_shown(read):
     table = simulate("pairwise", raters=3, careless=0)
     table.loc[table["rater"] == "simulated-02", "preference"] = "b"

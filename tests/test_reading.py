@@ -143,6 +143,10 @@ def test_a_column_per_rater(read):
     assert pairs.feedback == "pairwise" and pairs.table["value"].tolist() == [1, 0, -1, -1]
 
 
+def test_a_raters_name_may_change_case(read):
+    assert set(read("rater,item,rating\nAnn,1,2\nann ,2,3\n").table["rater"]) == {"Ann"}
+
+
 def test_other_column_names(read):
     names = {"rater": "Wer", "item": "Satz", "rating": "Note"}
     assert read("Wer;Satz;Note;rating\nx;1;2;5\n", columns=names).table["value"].tolist() == [2]

@@ -107,6 +107,16 @@ def test_translate_repeats_the_test_output(hbfl, experiment, demo, tmp_path):
     assert run.results["lines"] == 501
 
 
+def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experiment):
+    done = experiment("baseline")
+    before = done.results
+    again = hbfl("train", "seed=2", cwd=done.folder.parent, check=False)
+    assert "other settings" in again.stderr and done.results == before
+    backwards = ["+experiment=baseline", "data.source_lang=en", "data.target_lang=de", "logger=csv"]
+    run = hbfl("train", *backwards, f"policy.checkpoint={done.folder / 'policy.ckpt'}", check=False)
+    assert "translates de to en" in run.stderr
+
+
 def test_score_keeps_rows_and_sides(hbfl, experiment, tmp_path):
     checkpoint = experiment("estimator_pairwise").folder / "estimator.ckpt"
     texts = {"Translation A": ["The z.", "The a."], "Translation B": ["The bench.", "NA"]}

@@ -46,7 +46,10 @@ def analyze(
         low, high = alpha_interval(units, values, level, bootstrap, seed)
         results |= {f"alpha/{name}_low": low, f"alpha/{name}_high": high}
         if reason := why_undefined(units, values):
-            undefined[f"alpha/{name}"] = reason
+            # Where raw alpha is defined, the cause is what was done to the ratings.
+            step = "normalisation" if name == "normalized" else "the filter"
+            after = "" if name == "raw" or "alpha/raw" in undefined else f"after {step}, "
+            undefined[f"alpha/{name}"] = after + reason
     results["ratings/shared_items"] = raw.shared_items()
     results["ratings/exact_agreement"] = exact_agreement(*raw.compared())
     if level != "nominal":

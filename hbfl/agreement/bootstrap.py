@@ -24,6 +24,8 @@ def alpha_interval(
     keep = pairable(units)
     units = codes(units[keep])
     statistic, items = resampled_alpha(units, values[keep], level), int(units.max()) + 1
+    if items < 2:
+        return math.nan, math.nan
     random = np.random.default_rng(seed)
     alphas = np.array(
         [

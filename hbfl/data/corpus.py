@@ -23,6 +23,8 @@ def read_sources(prefixes: Sequence[Path], language: str) -> list[str]:
     lines: list[str] = []
     for prefix in prefixes:
         path = Path(f"{prefix}.{language}")
+        if not path.exists() and prefix.is_file():
+            raise UserError(f"{prefix} is a file: give the prefix that .{language} completes.")
         part = read_lines(path)
         if not any(part):
             raise UserError(f"{path} holds no text.")

@@ -74,7 +74,7 @@ def missing_column(table: Table, name: str, setting: str | None = None) -> UserE
 
 
 def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """Cells as trimmed text with plain spaces and composed accents, so that equals compare equal."""
+    """Cells as trimmed text with plain spaces and composed accents, so that equals are equal."""
     texts = [str(cell) for cell in cells.astype(object).where(cells.notna(), "").tolist()]
     clean = {
         text: unicodedata.normalize("NFC", text.strip().replace("\r\n", "\n").replace("\xa0", " "))

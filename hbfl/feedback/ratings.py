@@ -47,7 +47,7 @@ class Ratings:
 
     def describe(self) -> str:
         rows, raters, items, _ = self.counts().values()
-        text = f"{rows:,} {self.feedback} judgements of {items:,} items"
+        text = f"{rows:,} {self.feedback} judgements of {items:,} item{'s' * (items != 1)}"
         if self.table["rater"].any():
             text += f" by {raters:,} rater{'s' * (raters != 1)}"
         reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.items())

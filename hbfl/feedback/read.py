@@ -41,6 +41,7 @@ def read_ratings(
     if not sum(map(len, parts)):
         raise UserError(f"{path} holds no judgements.")
     rows = _stack(parts, tables, by_file=path.is_dir())
+    rows["rater"] = _one_spelling(rows["rater"])
     feedback: Feedback = "pairwise" if "preference" in rows else "cardinal"
     if texts:
         rows = join_texts(rows, read_texts(texts), texts)
@@ -77,7 +78,10 @@ def _judgements(
     found = find_columns(table, chosen)
     if raters := wide.rater_columns(table, found):
         names = ", ".join(table.rows.columns[raters][:20])
-        say(f"{table.origin} has no rating column, so these columns are read as raters: {names}")
+        warn(
+            f"{table.origin} has no rating column, so these columns are read as raters: {names}. "
+            "If they are not, name the ratings with ratings.columns.rating=NAME."
+        )
         table = wide.one_row_per_judgement(table, found, raters)
         found = find_columns(table, {})
     feedback = _feedback(table, found, chosen)
@@ -131,6 +135,15 @@ def _stack(parts: list[pd.DataFrame], tables: list[Table], by_file: bool) -> pd.
             )
     rows = pd.concat(parts, ignore_index=True)
     return rows.fillna(dict.fromkeys(set(rows) - {"value"}, ""))
+
+
+def _one_spelling(raters: "pd.Series[str]") -> "pd.Series[str]":
+    """Ann and ann are one rater."""
+    first: dict[str, str] = {}
+    spelling = {name: first.setdefault(name.casefold(), name) for name in raters.unique()}
+    for name in sorted(spelling.keys() - spelling.values()):
+        say(f"The rater {name} is read as {spelling[name]}.")
+    return raters.map(spelling)
 
 
 def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: Path) -> pd.DataFrame:

@@ -26,6 +26,7 @@ class Storable(nn.Module, ABC):
     kind: ClassVar[str]
     architecture: ClassVar[str]
     blueprint: Blueprint
+    languages: list[str] | None = None  # source and target, where they are known
 
     @classmethod
     @abstractmethod
@@ -41,6 +42,7 @@ class Storable(nn.Module, ABC):
             "format": FORMAT,
             "kind": self.kind,
             "architecture": self.architecture,
+            "languages": self.languages,
             "settings": self.blueprint.settings,
             "files": {n: torch.frombuffer(bytearray(raw), dtype=torch.uint8) for n, raw in files},
             "weights": self.state_dict(),
@@ -54,10 +56,12 @@ Model = TypeVar("Model", bound=Storable)
 
 def load(path: Path, kind: str, architectures: Iterable[type[Model]]) -> Model:
     """The model in `path`, on the CPU and in eval mode."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. A run's checkpoint is {path / f'{kind}.ckpt'}.")
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
         version, found = content["format"], content["kind"]
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+    except (FileNotFoundError, PermissionError) as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except (pickle.PickleError, RuntimeError, EOFError, OSError, LookupError, TypeError) as error:
         raise UserError(f"{path} is damaged, or is not an hbfl checkpoint.") from error
@@ -68,4 +72,6 @@ def load(path: Path, kind: str, architectures: Iterable[type[Model]]) -> Model:
         raise UserError(f"{path} was written by a newer hbfl: upgrade to read it.")
     files = {name: raw.numpy().tobytes() for name, raw in content["files"].items()}
     blueprint = Blueprint(content["settings"], files)
-    return known[content["architecture"]].restore(blueprint, content["weights"]).eval()
+    model = known[content["architecture"]].restore(blueprint, content["weights"])
+    model.languages = content["languages"]
+    return model.eval()

@@ -19,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from hbfl.pipeline.settings import LoggerSettings, Section, parse
 from hbfl.runs.console import console
 from hbfl.runs.errors import UserError
-from hbfl.runs.run import Run, open_run
+from hbfl.runs.run import Run, claim_folder, open_run
 from hbfl.runs.tracking import CsvTracker, WandbTracker
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -41,12 +41,16 @@ def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> N
         logging.captureWarnings(True)  # into the run's log file
         try:
             settings = parse(schema, OmegaConf.to_container(config, resolve=True))
-            job(settings, Path(HydraConfig.get().runtime.output_dir))
+            folder = Path(HydraConfig.get().runtime.output_dir)
+            claim_folder(folder, settings.model_dump_json(indent=2))
+            job(settings, folder)
         except Exception as error:
             # A sweep carries on after a failure, so the cause belongs in this job's own log.
             logging.getLogger("hbfl").exception("The job failed.")
             if HydraConfig.get().mode == RunMode.MULTIRUN:
                 console.print(f"Job {HydraConfig.get().job.num} failed: {_explain(error)}")
+                if isinstance(error, _EXPECTED):
+                    raise UserError("Not all jobs of the sweep finished: see above.") from error
             elif isinstance(error, _EXPECTED):
                 _fail(error)  # before Hydra adds a line of its own
             raise
@@ -68,7 +72,7 @@ def _explain(error: Exception) -> str:
     first_line = str(error).strip().partition("\n")[0]
     if isinstance(error, OverrideParseException):
         return (
-            f"Cannot parse {error.override}. Overrides are key=value; quote a value that has "
+            f"Cannot parse {error.override}. Settings are key=value; quote a value with "
             "special characters or accents: \"key='value'\"."
         )
     if isinstance(error, MissingConfigException) and error.options:
@@ -76,6 +80,10 @@ def _explain(error: Exception) -> str:
     if unknown := re.match(r"Could not override '(.+?)'\.", first_line):
         if unknown[1] == "experiment":
             return "Experiments need a plus sign: +experiment=NAME."
+        if "trainer." in unknown[1]:
+            return (
+                f"{unknown[1]} has no default. If Lightning has that option, write +{unknown[1]}."
+            )
         return f"Unknown setting {unknown[1]}. --help lists the settings."
     if first_line.startswith("Ambiguous value"):
         return f"{first_line}: add -m to sweep over it, or quote it."

@@ -55,7 +55,10 @@ class EstimatorStage:
             return self.config.checkpoint
         folder = self.job.cache.fetch("estimator", self.key, self._fit)
         say(f"Reward estimator: {folder / 'estimator.ckpt'}")
-        self.job.run.results.update(read_results(folder))
+        self.job.run.results.update(results := read_results(folder))
+        rho = results["estimator/spearman_human"]
+        if not isinstance(rho, float) or rho <= 0:
+            warn("On held-out sources, the estimator follows the ratings no better than chance.")
         return folder / "estimator.ckpt"
 
     @property
@@ -87,8 +90,6 @@ class EstimatorStage:
         fitted = fit(module, data, self.options, tracker, title="Estimator", monitor=module.monitor)
         with torch.no_grad():
             rewards = torch.cat([module.cpu().eval()(batch) for batch in data.predict_dataloader()])
-        if not fitted.best_step:
-            warn("The estimator never beat its untrained start on validation: it learned nothing.")
         quality = held_out_quality(test, sides, rewards.numpy(), job.settings.data.target_lang)
         estimator.save(folder / "estimator.ckpt")
         write_results(folder, {**fitted._asdict(), **quality})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pytorch_lightning import seed_everything
 
+from hbfl.data.languages import find_language
 from hbfl.data.pretraining import PretrainingDataModule
 from hbfl.modeling import hub
 from hbfl.modeling.fit import fit
@@ -26,20 +27,28 @@ class PolicyStage:
         config, data = self.settings.policy, self.settings.data
         self.build = bind(config.model, "policy.model")
         self.given: Policy | None = None
-        self.key: dict[str, object] = {"model": config.model}
+        self.languages = [data.source_lang, data.target_lang]
+        self.key: dict[str, object] = {"model": config.model, "languages": self.languages}
         if config.checkpoint:
             self.given = load_policy(config.checkpoint)
+            self._check_languages(self.given.languages)
             self.key = {"checkpoint": digest_file(config.checkpoint)}
         elif self.build.wants("name"):
             if not config.name:
                 raise UserError("policy.name must be set to a hub name or a folder.")
             languages = {"source_lang": data.source_lang, "target_lang": data.target_lang}
             self.given = self.build(name=config.name, **languages)
-            self.key |= {"weights": hub.fingerprint(config.name), **languages}
+            self.given.languages = self.languages
+            self.key |= {"weights": hub.fingerprint(config.name)}
         elif config.name:
             raise UserError("policy.name names a pretrained model, so it needs policy=hf.")
 
         self.trains = self.given is None or self.settings.stage == "pretrain"
+        if self.given is None and not job.inputs.has_corpus("pretrain.train"):
+            raise UserError(
+                "There is no model to start from: set policy=hf with policy.name, or "
+                "policy.checkpoint, or data.pretrain.train and .valid to train one."
+            )
         if self.trains:
             pretrain = self.settings.pretrain
             self.options = job.trainer_options("pretrain", pretrain.trainer)
@@ -63,6 +72,13 @@ class PolicyStage:
             self.job.run.results.update(read_results(folder))
         return load_policy(folder / "policy.ckpt").to(self.job.device)
 
+    def _check_languages(self, own: list[str] | None) -> None:
+        if own and list(map(find_language, own)) != list(map(find_language, self.languages)):
+            raise UserError(
+                f"policy.checkpoint translates {own[0]} to {own[1]}, but data.source_lang and "
+                f"data.target_lang are {' and '.join(self.languages)}."
+            )
+
     def _pretrain(self, folder: Path) -> None:
         config, seed = self.settings.pretrain, self.settings.seed
         say(f"Pre-training the policy on {len(self.train.sources):,} sentence pairs")
@@ -81,5 +97,6 @@ class PolicyStage:
         fitted = fit(
             module, data, self.options, tracker, title="Pre-training", monitor=module.monitor
         )
+        policy.languages = self.languages
         policy.save(folder / "policy.ckpt")
         write_results(folder, fitted._asdict())

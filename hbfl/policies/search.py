@@ -35,6 +35,8 @@ def translate(
     max_length_ratio: float = 2.0,
 ) -> Translations:
     """One translation per source, in order. An empty source gets an empty translation."""
+    if isinstance(sources, str):
+        raise TypeError("sources must be a list of sentences, not one string.")
     width = beam_size or policy.beam_size
     distinct = list(dict.fromkeys(text for text in sources if text.strip()))
     whole = policy.source_ids(distinct) if distinct else []

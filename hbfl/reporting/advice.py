@@ -16,6 +16,7 @@ _NAMES = {
 
 
 def advice(analysis: Analysis) -> Iterator[str]:
+    yield from _outliers(analysis)
     yield from _verdict(analysis)
     yield from _filtering(analysis)
     yield from _raters(analysis)
@@ -23,13 +24,27 @@ def advice(analysis: Analysis) -> Iterator[str]:
     if math.isfinite(needed := results.get("ratings/needed_per_item", math.nan)):
         now = analysis.selection.raw.first.sum() / results["ratings/items"]
         yield (
-            f"An item's mean would reach a reliability of 0.8 with {needed:.0f} "
+            f"Unfiltered, an item's mean would reach a reliability of 0.8 with {needed:.0f} "
             f"rater{'s' * (needed > 1)} per item; there are {now:.1f} now."
         )
-    if "source" in ratings.table and ratings.numeric:
+    if "source" in ratings.table and ratings.numeric and ratings.table["value"].nunique() > 1:
         yield (
             "To see whether a model can learn these ratings, run hbfl train "
             f"+experiment=estimator_{ratings.feedback} data=custom ratings.path=FILE."
+        )
+
+
+def _outliers(analysis: Analysis) -> Iterator[str]:
+    """A slip like 44 for 4 outweighs hundreds of ratings at the interval level."""
+    ratings = analysis.selection.ratings
+    values = ratings.table["value"]
+    low, high = values.quantile(0.02, "higher"), values.quantile(0.98, "lower")
+    far = ratings.table[~values.between(low - 2 * (high - low), high + 2 * (high - low))]
+    if len(far) and high > low and analysis.selection.options.level != "nominal":
+        slips = _some(far["value"].map("{:g}".format) + " by " + far["rater"])
+        yield (
+            f"Check for typing errors, which distort alpha: most ratings run from {low:g} to "
+            f"{high:g}, but there is {slips}."
         )
 
 
@@ -93,5 +108,5 @@ def _raters(analysis: Analysis) -> Iterator[str]:
 
 
 def _some(names: "pd.Series[str]", most: int = 8) -> str:
-    more = f" and {len(names) - most} more in the rater table" if len(names) > most else ""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names.iloc[:most]) + more

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from hbfl.runs.tracking import Results
 
-SIMULATED = "Simulated data: the demo's text is generated and its raters are simulated."
+SIMULATED = "Simulated data: this run used the demo, whose text is generated and raters simulated."
 
 _METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER (lower is better)"}
 _ESTIMATOR = {

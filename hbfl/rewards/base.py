@@ -51,6 +51,8 @@ class Estimator(Storable):
     @torch.no_grad()
     def score(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
         """The reward [N] of each translation. Needs eval mode, which `load_estimator` sets."""
+        if isinstance(sources, str) or isinstance(translations, str):
+            raise TypeError("sources and translations must be lists of sentences, not strings.")
         if len(sources) != len(translations):
             raise UserError(f"{len(translations)} translations for {len(sources)} sources.")
         if not len(sources):
