@@ -22,7 +22,7 @@ def _fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
         except OSError:
             if Path(name).is_dir():
                 raise
-            say(f"Downloading {name} from the Hugging Face hub.")
+            say(f"Downloading files of {name} from the Hugging Face hub.")
             return load(name, **options)
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot load the model {name}: {str(error).splitlines()[0]}") from error
@@ -31,11 +31,15 @@ def _fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
 def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
     """Model and tokenizer. Weights are float32, as small updates vanish in half precision."""
     model = _fetch(auto_class.from_pretrained, name, dtype=torch.float32, trust_remote_code=False)
-    tokenizer = _fetch(transformers.AutoTokenizer.from_pretrained, name, trust_remote_code=False)
-    # Without its files, transformers makes up a tokenizer that knows only the special tokens.
+    return model, _fetch(_load_tokenizer, name)
+
+
+def _load_tokenizer(name: str, **options: Any) -> Any:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
+    # Given only a config, transformers makes up a tokenizer that knows just the special tokens.
     if len(tokenizer) < len(tokenizer.all_special_ids) + 10:
-        raise UserError(f"The tokenizer files of {name} are missing.")
-    return model, tokenizer
+        raise OSError("its tokenizer files are missing.")
+    return tokenizer
 
 
 def check_encoder(name: str) -> None:
