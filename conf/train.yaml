@@ -27,6 +27,11 @@ estimator:
   name: null  # estimator=encoder: a hub name or a folder
   checkpoint: null  # use this estimator.ckpt, and no ratings
   held_out: 0.2  # the share of sources for testing; half as many again choose the checkpoint
+  items: null  # learn from only this many rated translations or pairs
+  auxiliary:  # the policy's beam hypotheses on data.pretrain.train, rated by sentence BLEU
+    rate: 0.0  # their share of each batch
+    sources: 2000
+    hypotheses: 5  # per source
 
 learner:
   off_policy: false  # learn from the rated translations themselves, not from samples
@@ -69,6 +74,7 @@ hydra:
                      opl                         learn from the rated translations alone
                      estimator_cardinal, estimator_pairwise, pretrain, baseline    one stage
                      rl_cardinal_filtered, estimator_pairwise_filtered, ...    careless raters out
+      +sweep=        table3, learning_curve
       ratings.*      path, normalize, filter (none, rater, item), threshold, higher_is_better
       data=          demo, wmt_ted (with data.root=DIR, or downloaded), custom
       policy=        gru, gru_paper, hf (with policy.name=); or policy.checkpoint=FILE

@@ -6,7 +6,14 @@ from hbfl.pipeline.command import run_command, tracked_run
 from hbfl.pipeline.settings import TrainSettings
 from hbfl.reporting.terminal import show_files, show_training
 
-_FILES = ["policy.ckpt", "estimator.ckpt", "test.hyp", "baseline.hyp", "results.json"]
+_FILES = [
+    "policy.ckpt",
+    "estimator.ckpt",
+    "test.hyp",
+    "baseline.hyp",
+    "calibration.png",
+    "results.json",
+]
 
 
 def job(settings: TrainSettings, folder: Path) -> None:

@@ -63,6 +63,10 @@ def test_patience_stops_the_run():
     assert run(Climber(2), patience=2) == (6, 2)
 
 
+def test_an_untrained_start_need_not_compete():
+    assert run(Climber(0), keep_start=False) == (9, 2)
+
+
 def test_without_keep_best_the_last_weights_stay():
     module = Climber(0)
     assert run(module, keep_best=False) == (9, 9)

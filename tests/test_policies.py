@@ -1,3 +1,4 @@
+import shutil
 from collections import Counter
 
 import pytest
@@ -109,7 +110,7 @@ def test_scores_are_those_of_the_models_own_training_loss(hf_policy):
 
 def test_greedy_search_is_that_of_generate(hf_policy):
     policy = hf_policy
-    for source, output in zip(
+    for source, (output,) in zip(
         SOURCES, beam_search(policy, policy.encode_texts(SOURCES), 1), strict=True
     ):
         generated = policy.model.generate(
@@ -162,27 +163,28 @@ def test_samples_follow_the_tempered_distribution():
     assert stats.chisquare(counts, n * p / p.sum()).pvalue > 0.01
 
 
-def plain_beam_search(policy, source, width):
+def plain_beam_search(policy, source, width, n):
     def mean(output):
         return policy.log_p(source, output).item() / len(output)
 
     live, finished = [()], []
-    while live and not (finished and max(map(mean, finished)) >= mean(live[0])):
+    while live and not (len(finished) >= n and mean(finished[n - 1]) >= mean(live[0])):
         ranked = sorted(((*y, token) for y in live for token in range(3)), key=mean, reverse=True)
         finished += [y for y in ranked[:width] if y[-1] == 0 or len(y) == policy.max_length]
+        finished.sort(key=mean, reverse=True)
         live = [y for y in ranked if y[-1] != 0 and len(y) < policy.max_length][:width]
-    return list(max(finished, key=mean))
+    return finished[:n]
 
 
-@pytest.mark.parametrize("width", [1, 2, 3, 9])
-def test_batched_beam_search_equals_a_plain_one(width):
+@pytest.mark.parametrize(("width", "n"), [(1, 1), (2, 1), (3, 1), (9, 1), (3, 3), (4, 2)])
+def test_batched_beam_search_equals_a_plain_one(width, n):
     for seed in range(25):
         policy = tiny.Bigram(seed)
         policy.max_length = 6
-        found = beam_search(policy, policy.encode_texts(["0", "1"]), width)
-        expected = [plain_beam_search(policy, source, width) for source in (0, 1)]
+        found = beam_search(policy, policy.encode_texts(["0", "1"]), width, n_best=n)
         for source in (0, 1):  # bigrams in another order tie, so scores are compared
-            assert_close(*(policy.log_p(source, y[source]) for y in (found, expected)))
+            both = found[source], plain_beam_search(policy, source, width, n)
+            assert_close(*([policy.log_p(source, y) for y in outputs] for outputs in both))
 
 
 def test_untied_embeddings_stay_apart_in_a_checkpoint(build, tmp_path):
@@ -207,3 +209,16 @@ def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
         file.unlink()
     with pytest.raises(UserError, match="tokenizer"):
         HfPolicy.pretrained(str(folder), "de", "en")
+
+
+def test_a_tokenizer_is_downloaded_where_only_the_weights_are_cached(tmp_path, monkeypatch):
+    on_hub = tiny.save_model("t5", tmp_path)
+    cached = shutil.copytree(on_hub, tmp_path / "cached", ignore=shutil.ignore_patterns("tok*"))
+    for auto in transformers.AutoTokenizer, transformers.AutoModelForSeq2SeqLM:
+
+        def from_pretrained(name, local_files_only=False, load=auto.from_pretrained, **options):
+            return load(cached if local_files_only else on_hub, **options)
+
+        monkeypatch.setattr(auto, "from_pretrained", from_pretrained)
+    policy = HfPolicy.pretrained("someone/model", "de", "en")
+    assert policy.detokenize(policy.target_ids(["The child."])) == ["The child."]

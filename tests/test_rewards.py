@@ -1,6 +1,5 @@
 import math
 
-import numpy as np
 import pandas as pd
 import pytest
 import sacrebleu
@@ -9,14 +8,14 @@ import torch
 from torch.testing import assert_close
 
 from hbfl.data.corpus import Corpus
-from hbfl.data.ratings import RatingsDataModule, split_targets
+from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
 from hbfl.policies import load_policy
 from hbfl.rewards import BiLstmCnn, EncoderEstimator, load_estimator
+from hbfl.rewards.auxiliary import auxiliary_targets
 from hbfl.rewards.base import collect
 from hbfl.rewards.ceilings import SentenceMetric
 from hbfl.rewards.controls import shuffled
 from hbfl.rewards.encoder import match_features
-from hbfl.rewards.quality import held_out_quality, pair_accuracy, spearman
 from hbfl.runs.errors import UserError
 
 SOURCES = [*tiny.SOURCES[:4], tiny.SOURCES[0], "Kind"]
@@ -72,7 +71,11 @@ def test_no_source_is_in_two_splits_and_a_filter_leaves_the_test_alone():
     filtered = split_targets(everything, everything[:60], 0.2, seed=3)
     tests = [t[t["split"] == "test"]["target"].tolist() for t in (whole, filtered)]
     assert tests[0] == tests[1]
-    assert filtered[filtered["split"] != "test"]["target"].max() < 60
+    assert filtered[filtered["split"].isin(["train", "valid"])]["target"].max() < 60
+    assert set(filtered["target"]) == set(whole["target"])
+    few, more = (limit_training(whole, items, seed=3)["split"] for items in (40, 80))
+    assert few.value_counts().to_dict() == {"unused": 360, "test": 100, "train": 35, "valid": 5}
+    assert (more[few == "train"] == "train").all()
 
 
 def test_each_translation_is_featurized_once_and_served_on_its_own_side():
@@ -91,25 +94,29 @@ def test_each_translation_is_featurized_once_and_served_on_its_own_side():
     assert next(iter(data.predict_dataloader())).features.tolist() == [[1, 3], [2, 3], [1, 4]]
 
 
-def test_quality_by_hand():
-    assert pair_accuracy([1, -1, 0], wins=[3, 1, 2], losses=[1, 3, 0]) == pytest.approx(0.7)
-    assert math.isnan(spearman([1, 1, 1], [1, 2, 3]))
-    targets = pd.DataFrame(
-        {
-            "source": "x",
-            "translation": ["a b c", "a b x", "x y z"],
-            "reference": "a b c",
-            "target": [1.0, 0.0, 0.5],
-        }
+def test_auxiliary_items_fill_their_share_of_training_batches_only():
+    split = ["train"] * 4 + ["valid", "test"] + ["auxiliary"] * 3
+    targets = pd.DataFrame({"source": "x", "translation": list("abcdefghi"), "split": split})
+    targets["target"] = (targets["split"] == "auxiliary").astype(float)
+    data = RatingsDataModule(
+        targets,
+        ["translation"],
+        lambda xs, _: torch.zeros(len(xs)),
+        batch_size=4,
+        seed=0,
+        auxiliary_rate=0.8,
     )
-    quality = held_out_quality(targets, ["translation"], np.array([[3.0], [2], [1]]), "en")
-    assert quality == pytest.approx(
-        {
-            "estimator/spearman_human": 0.5,
-            "estimator/pair_accuracy": 2 / 3,
-            "estimator/spearman_ter": -1.0,
-        }
-    )
+    assert next(iter(data.train_dataloader())).targets.tolist() == [0] * 4 + [1] * 16
+    for held_out in data.val_dataloader(), data.predict_dataloader():
+        assert next(iter(held_out)).targets.tolist() == [0]
+
+
+def test_auxiliary_targets_by_hand():
+    corpus, ranked = Corpus(["x"], ["a b c"]), [["d e f", "a b c", "a b c"]]
+    rated = auxiliary_targets(corpus, ranked, "cardinal", "en")
+    assert rated["target"].tolist() == pytest.approx([0, 1])
+    pairs = auxiliary_targets(corpus, ranked, "pairwise", "en")
+    assert pairs.to_numpy().tolist() == [["x", "d e f", "a b c", pytest.approx(1 / (1 + math.e))]]
 
 
 def test_the_ceiling_is_sentence_bleu_against_all_references_of_a_source():

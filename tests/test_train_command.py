@@ -51,7 +51,8 @@ def test_every_experiment_runs_and_learns(experiment, demo, name):
         assert results["alpha/filtered"] > results["alpha/raw"] + 0.05
     if stage == "estimator":
         assert results["estimator/spearman_human"] > 0.4 > -0.4 > results["estimator/spearman_ter"]
-        assert (run.folder / "estimator.ckpt").exists()
+        assert results["damage/untranslated"] >= 0 and "Synthetic damage" in run.stdout
+        assert all((run.folder / file).exists() for file in ("estimator.ckpt", "calibration.png"))
         return
     output, references = read_lines(run.folder / "test.hyp"), read_lines(demo / "adapt.test.en")
     assert results["test/bleu"] == pytest.approx(sacrebleu.corpus_bleu(output, [references]).score)
@@ -96,6 +97,30 @@ def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_pa
         assert run_summary["config"]["learner"]["temperature"] == temperature
         assert run_summary["exit_code"] == 0
         assert list(folder.rglob("translations*.table.json"))
+
+
+def test_table_3_is_one_sweep_on_one_set_of_hypotheses(hbfl, cache_dir):
+    quick = ["estimator.auxiliary.sources=50", "estimator.trainer.max_epochs=1", "logger=csv"]
+    run = hbfl("train", "-m", "+sweep=table3", *quick)
+    jobs = [json.loads((run.folder / str(job) / "results.json").read_text()) for job in range(4)]
+    assert [job["ratings/raters"] for job in jobs] == [16, 16, 14, 14]
+    assert ["filter/threshold" in job for job in jobs] == [False, True, False, True]
+    assert run.stderr.count("synthetic items") == 4
+    assert len(list(cache_dir.glob("hypotheses/*/"))) == 1
+
+
+def test_a_learning_curve_encodes_its_texts_once(hbfl, own_files, tmp_path):
+    curve = ["-m", "+sweep=learning_curve", "ratings.feedback=cardinal", "estimator.items=20,80"]
+    run = hbfl("train", *curve, "ratings.filter=none,item", *own_files, "cache_dir=c", cwd=tmp_path)
+    files = sorted(run.folder.glob("*/results.json"))
+    assert {json.loads(file.read_text())["estimator/train_items"] for file in files} <= {
+        17,
+        18,
+        69,
+        70,
+        71,
+    }
+    assert len(files) == 4 and len(list(tmp_path.glob("c/features/*/"))) == 1
 
 
 def test_translate_repeats_the_test_output(hbfl, experiment, demo, tmp_path):

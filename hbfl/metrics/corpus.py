@@ -1,5 +1,6 @@
 """BLEU, chrF and TER as torchmetrics. sacrebleu computes them; torchmetrics' own differ."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -27,6 +28,13 @@ def make_scorer(name: MetricName, language: str, *, sentence_level: bool = False
     if name == "chrf":
         return chrf.CHRF()
     return ter.TER(normalized=unspaced, asian_support=unspaced)
+
+
+def sentence_ter(texts: Sequence[str], references: Sequence[str], language: str) -> list[float]:
+    """NaN where the reference is empty."""
+    scorer, lines = make_scorer("ter", language), list(zip(texts, references, strict=True))
+    scores = {(y, ref): scorer.sentence_score(y, [ref]).score for y, ref in set(lines) if ref}
+    return [scores.get(line, math.nan) for line in lines]
 
 
 class CorpusMetric(Metric):

@@ -15,8 +15,10 @@ from hbfl.runs.errors import UserError
 class KeepBest(Callback):
     """Remembers the weights that validate best, and stops after `patience` validations without."""
 
-    def __init__(self, monitor: str, maximize: bool, patience: int | None) -> None:
-        self.monitor, self.patience = monitor, patience
+    def __init__(
+        self, monitor: str, maximize: bool, patience: int | None, keep_start: bool
+    ) -> None:
+        self.monitor, self.patience, self.keep_start = monitor, patience, keep_start
         self.sign = 1 if maximize else -1
         self.best = -math.inf
         self.best_step = self.last_step = self.waited = 0
@@ -25,6 +27,8 @@ class KeepBest(Callback):
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         score = self.sign * float(trainer.callback_metrics[self.monitor])
         self.last_step = trainer.global_step
+        if not (trainer.global_step or self.keep_start):
+            return
         self.waited += 1
         if score > self.best:
             self.best, self.best_step, self.waited = score, trainer.global_step, 0

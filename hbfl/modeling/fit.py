@@ -83,10 +83,14 @@ def fit(
     monitor: str,
     maximize: bool = False,
     keep_best: bool = True,
+    keep_start: bool = True,
     patience: int | None = None,
 ) -> Fitted:
-    """Train, validating before the first step and after the last, and keep the best weights."""
-    best, logger = KeepBest(monitor, maximize, patience), _TrackerLogger(tracker)
+    """Train, validating before the first step and after the last, and keep the best weights.
+
+    Without `keep_start`, the starting weights do not compete: an untrained model is of no use.
+    """
+    best, logger = KeepBest(monitor, maximize, patience, keep_start), _TrackerLogger(tracker)
     trainer = make_trainer(options, logger, best, StopOnNonFiniteLoss(), Progress(title))
     logger.trainer = trainer
     trainer.validate(module, data, verbose=False)

@@ -1,6 +1,7 @@
 """Hugging Face models: fetched by name or from a folder, and packed into checkpoints."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,10 +23,15 @@ def _fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
         except OSError:
             if Path(name).is_dir():
                 raise
-            say(f"Downloading files of {name} from the Hugging Face hub.")
+            _announce(name)
             return load(name, **options)
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot load the model {name}: {str(error).splitlines()[0]}") from error
+
+
+@cache
+def _announce(name: str) -> None:
+    say(f"Downloading {name} from the Hugging Face hub.")
 
 
 def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:

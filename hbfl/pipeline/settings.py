@@ -117,7 +117,15 @@ class PretrainSettings(StageSettings):
     max_tokens: PositiveInt
 
 
+class AuxiliarySettings(Section):
+    rate: Annotated[float, Field(ge=0, le=0.99)]
+    sources: PositiveInt
+    hypotheses: Annotated[int, Field(ge=2)]
+
+
 class EstimatorSettings(StageSettings):
+    items: Annotated[int, Field(ge=10)] | None
+    auxiliary: AuxiliarySettings
     checkpoint: UserPath | None
     name: str | None
     model: Component

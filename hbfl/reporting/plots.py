@@ -2,7 +2,9 @@
 
 import io
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -24,8 +26,7 @@ def filter_figure(analysis: Analysis, note: str = "") -> bytes:
             panel.plot(x, curve[f"{column}_shuffled"], "--", color=_CONTROL, label="Shuffled")
             if name == selection.options.filter:
                 panel.axvline(selection.threshold, color="#c2571a", lw=1, label="Threshold used")
-            panel.grid(alpha=0.25)
-            panel.spines[["top", "right"]].set_visible(False)
+            _tidy(panel)
         if name == "item":  # skip the stretch where only a few outliers go
             idle = curve["threshold"][curve["kept"] >= 0.995].max()
             start = min(idle, 0.9, selection.threshold if selection.options.filter == name else 1)
@@ -39,6 +40,39 @@ def filter_figure(analysis: Analysis, note: str = "") -> bytes:
     axes[1, 0].yaxis.set_major_formatter(PercentFormatter(1))
     normalized = ", normalised" if selection.used is selection.normalized else ""
     figure.suptitle(f"{selection.ratings.feedback.capitalize()} ratings{normalized}{note}")
+    return _png(figure)
+
+
+def calibration_figure(points: pd.DataFrame, feedback: str, simulated: bool) -> bytes:
+    """Mean held-out `target` by decile of the `prediction`, which for pairs is a reward margin."""
+    paired = feedback == "pairwise"
+    predicted = (1 + np.tanh(points["prediction"] / 2)) / 2 if paired else points["prediction"]
+    deciles = predicted.rank(method="first", pct=True).mul(10).apply(np.ceil)
+    groups = points.assign(prediction=predicted).groupby(deciles)
+    means, errors = groups.mean(), 2 * groups["target"].sem().fillna(0)
+    figure = Figure(figsize=(5.2, 4.6), layout="constrained")
+    panel = figure.subplots()
+    panel.errorbar(
+        means["prediction"], means["target"], errors, fmt="o-", color=_REAL, label="Deciles, ± 2 SE"
+    )
+    middle = (float(means["target"].mean()),) * 2
+    panel.axline(middle, slope=1, ls="--", color=_CONTROL, label="Calibrated")
+    panel.set(
+        title=f"The estimator on held-out sources{' (simulated)' if simulated else ''}",
+        xlabel="Predicted P[a > b]" if paired else "Reward",
+        ylabel="Raters' share Q for a" if paired else "Scaled rating",
+    )
+    panel.legend(frameon=False)
+    _tidy(panel)
+    return _png(figure)
+
+
+def _tidy(panel: Axes) -> None:
+    panel.grid(alpha=0.25)
+    panel.spines[["top", "right"]].set_visible(False)
+
+
+def _png(figure: Figure) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=130)
     return image.getvalue()

@@ -14,9 +14,9 @@ SIMULATED = "Simulated data: this run used the demo, whose text is generated and
 
 _METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER (lower is better)"}
 _ESTIMATOR = {
-    "estimator/spearman_human": "Spearman's rho with the ratings",
-    "estimator/spearman_ter": "Spearman's rho with TER (lower is better)",
-    "estimator/pair_accuracy": "Pair accuracy",
+    "spearman_human": "Spearman with ratings",
+    "spearman_ter": "Spearman with TER (want -1)",
+    "pair_accuracy": "Pair accuracy",
 }
 
 stdout = Console(markup=False, emoji=False, highlight=False)
@@ -47,10 +47,15 @@ def show_files(folder: Path, names: Iterable[str]) -> None:
 
 def show_training(results: Results) -> None:
     """The estimator's quality, and translation scores before and after."""
-    show_table(
-        ["Reward estimator, on held-out sources", ""],
-        ([label, number(results[k], ".3f")] for k, label in _ESTIMATOR.items() if k in results),
-    )
+    header = ["Estimator, held-out sources", "Value", "95% interval", "Length only"]
+    show_table(header, _estimator_rows(results))
+    if "test/bleu" not in results:
+        kinds = {name: share for name, share in results.items() if name.startswith("damage/")}
+        shares = (
+            [k.removeprefix("damage/").replace("_", " "), number(share, ".0%")]
+            for k, share in kinds.items()
+        )
+        show_table(["Synthetic damage", "Lowers the reward"], shares)
     scores = {name: value for name, value in results.items() if isinstance(value, float)}
     if "p_value/bleu" in scores:
         show_table(["Test set", "Before", "After", "Change", "p"], _before_and_after(scores))
@@ -59,6 +64,16 @@ def show_training(results: Results) -> None:
         show_table(["Test set", "Score"], rows)
     if results.get("simulated"):
         show_line(SIMULATED)
+
+
+def _estimator_rows(results: Results) -> Iterable[list[str]]:
+    for name, label in _ESTIMATOR.items():
+        if (key := f"estimator/{name}") in results:
+            keys = key, f"{key}_low", f"{key}_high", f"length_only/{name}"
+            value, low, high, length = (number(results[k], ".3f") for k in keys)
+            yield [label, value, f"{low} to {high}", length]
+    if "estimator/spearman_human" in results:
+        yield ["The raters' own alpha", number(results["alpha/filtered"], ".3f"), "", ""]
 
 
 def _before_and_after(scores: Mapping[str, float]) -> Iterable[list[str]]:

@@ -1,14 +1,15 @@
-"""How well estimated rewards follow held-out judgements: the paper's Table 3."""
+"""How well rewards follow held-out judgements: the paper's Table 3, with intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from hbfl.metrics.corpus import make_scorer
+Values = NDArray[np.floating]
 
 
 def spearman(x: ArrayLike, y: ArrayLike) -> float:
@@ -16,7 +17,7 @@ def spearman(x: ArrayLike, y: ArrayLike) -> float:
     a, b = np.asarray(x, float), np.asarray(y, float)
     if len(a) < 2 or np.ptp(a) == 0 or np.ptp(b) == 0:
         return math.nan
-    return float(stats.spearmanr(a, b).statistic)
+    return float(np.corrcoef(stats.rankdata(a), stats.rankdata(b))[0, 1])
 
 
 def pair_accuracy(margin: ArrayLike, wins: ArrayLike, losses: ArrayLike) -> float:
@@ -27,31 +28,58 @@ def pair_accuracy(margin: ArrayLike, wins: ArrayLike, losses: ArrayLike) -> floa
     return float((first @ won + (1 - first) @ lost) / decided) if decided else math.nan
 
 
-def held_out_quality(
-    targets: pd.DataFrame, sides: Sequence[str], rewards: NDArray[np.float32], language: str
-) -> dict[str, float]:
-    """Figures for rewards [rows, sides] on rows of `training_targets`.
+class Figure(NamedTuple):
+    """A statistic of the columns of `rows`, which are indexed by source sentence."""
+
+    statistic: Callable[..., float]
+    rows: pd.DataFrame
+
+    def value(self) -> float:
+        return self.statistic(*self.rows.to_numpy(float).T)
+
+    def interval(self, samples: int = 500, seed: int = 0) -> tuple[float, float]:
+        """95%, by resampling sources: the translations of one source are not independent."""
+        sources, distinct = self.rows.index.factorize()
+        count, columns = len(distinct), self.rows.to_numpy(float).T
+        if count < 2 or math.isnan(self.value()):
+            return math.nan, math.nan
+        draws = np.random.default_rng(seed).multinomial(count, [1 / count] * count, samples)
+        values = [self.statistic(*columns.repeat(copies[sources], axis=1)) for copies in draws]
+        low, high = np.nanpercentile(values, [2.5, 97.5])
+        return float(low), float(high)
+
+
+def judged(targets: pd.DataFrame, rewards: Values) -> pd.DataFrame:
+    """The `target` beside its `prediction`: the reward [rows, sides], or for pairs its margin."""
+    prediction = rewards[:, 0] - rewards[:, 1] if rewards.shape[1] == 2 else rewards[:, 0]
+    return targets.assign(prediction=prediction).set_index("source")
+
+
+def figures(
+    targets: pd.DataFrame, rewards: Values, ter: Values | None
+) -> Iterator[tuple[str, Figure]]:
+    """For rows of `training_targets`, with rewards and sentence TER [rows, sides].
 
     For pairs, the human correlation is that of the reward margin with the share Q. For ratings,
     pair accuracy is over differently rated translations of one source.
     """
-    if len(sides) == 2:
-        margin = rewards[:, 0] - rewards[:, 1]
-        human = spearman(margin, targets["target"])
-        accuracy = pair_accuracy(margin, targets["wins"], targets["losses"])
+    rows = judged(targets, rewards)
+    rated = rows[["prediction", "target"]]
+    yield "spearman_human", Figure(spearman, rated)
+    if "wins" in rows:
+        pairs = rows[["prediction", "wins", "losses"]]
     else:
-        human = spearman(rewards[:, 0], targets["target"])
-        rated = targets[["source", "target"]].assign(reward=rewards[:, 0])
-        pairs = rated.merge(rated, on="source").query("target_x > target_y")
-        ones = np.ones(len(pairs))
-        accuracy = pair_accuracy(pairs["reward_x"] - pairs["reward_y"], ones, 1 - ones)
-    quality = {"estimator/spearman_human": human, "estimator/pair_accuracy": accuracy}
-    if "reference" in targets:
-        texts = targets.melt(["source", "reference"], list(sides), value_name="text")
-        texts = texts.assign(reward=rewards.T.flatten()).drop_duplicates(["source", "text"])
-        texts = texts[texts["reference"] != ""]
-        ter = make_scorer("ter", language)
-        lines = zip(texts["text"], texts["reference"], strict=True)
-        errors = [ter.sentence_score(text, [reference]).score for text, reference in lines]
-        quality["estimator/spearman_ter"] = spearman(texts["reward"], errors)
-    return quality
+        both = rated.merge(rated, on="source", suffixes=("", "_b")).query("target > target_b")
+        pairs = (both["prediction"] - both["prediction_b"]).to_frame().assign(wins=1, losses=0)
+    yield "pair_accuracy", Figure(pair_accuracy, pairs)
+    if ter is not None:
+        texts = translations(targets).assign(reward=rewards.T.flatten(), ter=ter.T.flatten())
+        texts = texts.drop_duplicates(["source", "text"]).set_index("source")
+        yield "spearman_ter", Figure(spearman, texts[["reward", "ter"]].dropna())
+
+
+def translations(targets: pd.DataFrame) -> pd.DataFrame:
+    """One row per rated `text`, with its source and reference: all of side a, then side b."""
+    shared = targets.columns.intersection(["source", "reference"]).tolist()
+    sides = targets.filter(like="translation").columns.tolist()
+    return targets.melt(shared, sides, value_name="text")

@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from hbfl.runs.console import say
 
@@ -46,6 +49,13 @@ class StageCache:
                 (draft / "key.json").write_text(recipe, encoding="utf-8")
                 draft.rename(folder)
         return folder
+
+    def array(
+        self, stage: str, key: Mapping[str, object], compute: Callable[[], NDArray[Any]]
+    ) -> NDArray[Any]:
+        folder = self.fetch(stage, key, lambda folder: np.save(folder / "values.npy", compute()))
+        values: NDArray[Any] = np.load(folder / "values.npy")
+        return values
 
 
 def _acquire(lock: FileLock, stage: str) -> AbstractContextManager[object]:

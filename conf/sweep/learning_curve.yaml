@@ -1,0 +1,10 @@
+# @package _global_
+# Would more ratings pay? The estimator's quality by number of rated items and feedback type.
+stage: estimator
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      ratings.feedback: cardinal,pairwise
+      estimator.items: 100,200,400,800,3200,null

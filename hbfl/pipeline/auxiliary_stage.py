@@ -1,0 +1,48 @@
+"""Auxiliary data for the estimator: the starting policy's hypotheses, handed over as text."""
+
+import json
+from pathlib import Path
+from random import Random
+
+import pandas as pd
+
+from hbfl.data.corpus import Corpus
+from hbfl.pipeline.job import Job
+from hbfl.pipeline.policy_stage import PolicyStage
+from hbfl.policies import translate
+from hbfl.rewards.auxiliary import auxiliary_targets
+from hbfl.runs.console import say
+from hbfl.runs.files import read_text, write_text
+
+
+class AuxiliaryStage:
+    """Uses the pre-training corpus, without any rated source: those may be held out."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.config = job, job.settings.estimator.auxiliary
+        self.start = PolicyStage(job)
+        corpus, rated = job.inputs.corpus("pretrain.train"), set(job.ratings.table["source"])
+        rows = [row for row, text in enumerate(corpus.sources) if text and text not in rated]
+        rows = Random(0).sample(rows, min(len(rows), self.config.sources))
+        self.corpus = Corpus(
+            [corpus.sources[r] for r in rows], [corpus.references[r] for r in rows]
+        )
+        self.ratio = job.settings.policy.max_length_ratio
+        self.key = {
+            "policy": self.start.key,
+            "corpus": self.corpus.digest(),
+            "search": [self.config.hypotheses, self.ratio],
+        }
+
+    def targets(self) -> pd.DataFrame:
+        folder = self.job.cache.fetch("hypotheses", self.key, self._search)
+        hypotheses = json.loads(read_text(folder / "hypotheses.json"))
+        feedback, language = self.job.ratings.feedback, self.job.settings.data.target_lang
+        targets = auxiliary_targets(self.corpus, hypotheses, feedback, language)
+        say(f"Mixing in {len(targets):,} synthetic items, rated by sentence BLEU")
+        return targets.assign(split="auxiliary")
+
+    def _search(self, folder: Path) -> None:
+        policy, n = self.start.policy, self.config.hypotheses
+        found = translate(policy, self.corpus.sources, n, self.ratio, n_best=n)
+        write_text(folder / "hypotheses.json", json.dumps(found.n_best))
