@@ -52,8 +52,11 @@ def resampled_alpha(units: Codes, values: Floats, level: Level) -> Callable[[Flo
         sums = np.stack([within, size, np.bincount(units, x), np.bincount(units, x * x)])
         return lambda copies: _from_sums(*(sums @ copies))
 
-    counts: Any = sparse.csr_array((np.ones(len(units)), (units, np.unique_inverse(values)[1])))
-    by_value = counts.T.tocsr()
+    # Items by distinct values. Rows are short, so a flat list in value order multiplies fastest.
+    order = np.argsort(values, kind="stable")
+    places = np.stack([units[order], np.unique_inverse(values[order])[1]], dtype=np.int32)
+    counts: Any = sparse.coo_array((np.ones(len(units)), tuple(places)))
+    by_value = counts.T
     if level == "nominal":
         within = np.bincount(units, mean_distance(units, values, nominal=True))
 
@@ -65,9 +68,10 @@ def resampled_alpha(units: Codes, values: Floats, level: Level) -> Callable[[Flo
 
     def ordinal(copies: Floats) -> float:
         totals, n = by_value @ copies, size @ copies
-        rank = (totals.cumsum() - totals / 2) / n - 0.5
-        within = 2 * (size * (counts @ rank**2) - (counts @ rank) ** 2) / (size - 1)
-        return _from_sums(within @ copies, n, totals @ rank, totals @ rank**2)
+        rank = totals.cumsum() - totals / 2
+        squares = np.square(rank)
+        within = 2 * (size * (counts @ squares) - (counts @ rank) ** 2) / (size - 1)
+        return _from_sums(within @ copies, n, n * n / 2, totals @ squares)
 
     return ordinal
 
