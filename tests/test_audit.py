@@ -37,7 +37,8 @@ def test_pairs_by_hand():
     votes = {"wins": [1, 0, 3], "losses": [1, 2, 0], "target": [0.5, 0, 1]}
     rewards = np.array([[1.0, 4], [1, 2], [4, 2]])
     results = audit_ratings(pd.DataFrame({"source": "x", **sides, **votes}), rewards, -rewards)
-    assert results["estimator/spearman_human"] == pytest.approx(0.5)
+    both_ways = stats.spearmanr([-3, -1, 2, 3, 1, -2], [0.5, 0, 1, 0.5, 1, 0]).statistic
+    assert results["estimator/spearman_human"] == pytest.approx(both_ways)
     assert results["estimator/pair_accuracy"] == pytest.approx(6 / 7)
     assert results["estimator/spearman_ter"] == pytest.approx(-1)
 

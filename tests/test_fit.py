@@ -63,6 +63,11 @@ def test_patience_stops_the_run():
     assert run(Climber(2), patience=2) == (6, 2)
 
 
+def test_without_validation_the_last_weights_are_reported_as_kept():
+    trainer = {"max_steps": 3, "limit_val_batches": 0, "accelerator": "cpu"}
+    assert fit(Climber(0), Rows(), trainer, Tracker(), title="", monitor="valid/distance") == (3, 3)
+
+
 def test_an_untrained_start_need_not_compete():
     assert run(Climber(0), keep_start=False) == (9, 2)
 

@@ -194,6 +194,8 @@ def test_cardinal_targets_by_hand(read):
     text = "rater,source,translation,rating\nx,s,a,1\nx,s,b,2\nx,s,c,3\ny,s,a,5\ny,s,b,5\n"
     assert training_targets(read(text))["target"].tolist() == pytest.approx([0, 1 / 3, 1])
     assert training_targets(read(text), normalize=False)["target"].tolist() == [0, 1, 0]
+    part = training_targets(read(text.removesuffix("x,s,c,3\ny,s,a,5\ny,s,b,5\n")), False)
+    assert training_targets(read(text), False, like=part)["target"].tolist() == [2, 2.5, 2]
     errors = training_targets(read(text, higher_is_better=False))
     assert errors["target"].tolist() == pytest.approx([1, 2 / 3, 0])
 

@@ -20,12 +20,16 @@ def learnable(ratings: Ratings) -> pd.DataFrame:
     return ratings.table.assign(**{name: sign * values[name] for name in values.columns})
 
 
-def training_targets(ratings: Ratings, normalize: bool = True) -> pd.DataFrame:
+def training_targets(
+    ratings: Ratings, normalize: bool = True, like: pd.DataFrame | None = None
+) -> pd.DataFrame:
     """One row per distinct source and translation (or pair), with a `target` in [0, 1].
 
     Cardinal: the mean rating, z-scored per rater if `normalize`, scaled so that the worst is 0
     and the best is 1. Pairwise: the share Q of judgements for side a, a tie counting half for
     each side; `wins` and `losses` count side a's decided judgements.
+
+    With `like`, other targets of the same raters, ratings take that table's scale.
     """
     table = learnable(ratings)
     if ratings.feedback == "pairwise":
@@ -48,4 +52,7 @@ def training_targets(ratings: Ratings, normalize: bool = True) -> pd.DataFrame:
             + (" after per-rater normalisation (ratings.normalize)" if normalize else "")
             + ", so there is nothing to learn."
         )
-    return targets.assign(target=(target - target.min()) / (target.max() - target.min()))
+    scale = target if like is None else like["unscaled"]
+    return targets.assign(
+        unscaled=target, target=(target - scale.min()) / (scale.max() - scale.min())
+    )

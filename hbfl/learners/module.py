@@ -74,7 +74,8 @@ class OffPolicyLearner(BanditLearnerModule):
         target = Tokens.pad(self.policy.tokenize_targets(batch.translations), self.device)
         rows = torch.arange(len(batch.sources), device=self.device)
         log_p = log_probs(self.policy, memory, rows, target)
-        loss = self.objective(log_p, target.lengths, batch.rewards)
+        # A shift leaves the gradient as it is, but rids equal rewards of rounding noise.
+        loss = self.objective(log_p, target.lengths, batch.rewards - batch.rewards.mean())
         weights = opl_weights(log_p, target.lengths)
         self._log_training(
             loss=loss,

@@ -97,7 +97,7 @@ def fit(
     trainer.fit(module, data)
     if best.last_step != trainer.global_step:
         trainer.validate(module, data, verbose=False)
-    if not keep_best:
+    if not (keep_best and best.weights):  # there are none if validation was switched off
         return Fitted(trainer.global_step, trainer.global_step)
     best.restore(module)
     return Fitted(trainer.global_step, best.best_step)

@@ -1,6 +1,7 @@
 """Bandit learning: joining the policy, the reward and the learner."""
 
 import inspect
+from collections.abc import Iterable
 from functools import partial
 
 from pytorch_lightning import seed_everything
@@ -48,7 +49,7 @@ class AdaptStage:
             if self.named_reward is None:
                 self.estimator = EstimatorStage(job)
         if self.config.off_policy or (self.estimator and self.estimator.given is None):
-            self._report_test_overlap()
+            self._report_test_overlap(job.targets["source"])
 
     def adapt(self, policy: Policy) -> Fitted:
         """Train `policy` in place."""
@@ -102,7 +103,8 @@ class AdaptStage:
         build = bind(node, "reward")
         offered: dict[str, object] = {"target_lang": self.job.settings.data.target_lang}
         if build.wants("corpus"):
-            offered["corpus"] = self._references()
+            offered["corpus"] = corpus = self._references()
+            self._report_test_overlap(corpus.sources)
         is_class = inspect.isclass(build.target)
         build.check("reward", *([] if is_class else ["sources", "translations"]), **offered)
         reward: Reward = build(**offered) if is_class else partial(build, **offered)
@@ -116,11 +118,9 @@ class AdaptStage:
             raise UserError("This reward needs references, and the ratings have no such column.")
         return Corpus(targets["source"].tolist(), targets["reference"].tolist())
 
-    def _report_test_overlap(self) -> None:
-        rated = set(self.job.targets["source"])
+    def _report_test_overlap(self, sources: Iterable[str]) -> None:
+        rated = set(sources)
         overlap = sum(source in rated for source in self.job.inputs.corpus("adapt.test").sources)
         self.job.run.results["test/rated_sources"] = overlap
         if overlap:
-            warn(
-                f"{overlap} test sources are among the rated ones, which flatters the test scores."
-            )
+            warn(f"Training sees ratings or references of {overlap} test sources: scores run high.")

@@ -12,6 +12,7 @@ from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies import translate
 from hbfl.rewards.auxiliary import auxiliary_targets
 from hbfl.runs.console import say
+from hbfl.runs.errors import UserError
 from hbfl.runs.files import read_text, write_text
 
 
@@ -23,6 +24,10 @@ class AuxiliaryStage:
         self.start = PolicyStage(job)
         corpus, rated = job.inputs.corpus("pretrain.train"), set(job.ratings.table["source"])
         rows = [row for row, text in enumerate(corpus.sources) if text and text not in rated]
+        if not rows:
+            raise UserError(
+                "Auxiliary data needs sentences in data.pretrain.train that are unrated."
+            )
         rows = Random(0).sample(rows, min(len(rows), self.config.sources))
         self.corpus = Corpus(
             [corpus.sources[r] for r in rows], [corpus.references[r] for r in rows]

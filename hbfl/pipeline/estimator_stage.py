@@ -49,7 +49,7 @@ class EstimatorStage:
         self.options = job.trainer_options("estimator", config.trainer)
         everything, ratings = job.targets, job.settings.ratings
         if ratings.filter != "none":
-            everything = training_targets(job.ratings, ratings.normalize)
+            everything = training_targets(job.ratings, ratings.normalize, like=job.targets)
         targets = split_targets(everything, job.targets, config.held_out, seed)
         self.targets = limit_training(targets, config.items, seed)
         self.auxiliary = AuxiliaryStage(job) if config.auxiliary.rate else None
@@ -70,7 +70,9 @@ class EstimatorStage:
         say(f"Reward estimator: {folder / 'estimator.ckpt'}")
         run.results.update(results := read_results(folder))
         rho = results["estimator/spearman_human"]
-        if not isinstance(rho, float) or rho <= 0:
+        if not isinstance(rho, float):
+            warn("The held-out ratings are too few, or too alike, to test the estimator.")
+        elif rho <= 0:
             warn("On held-out sources, the estimator follows the ratings no better than chance.")
         points = pd.read_csv(folder / "held_out.csv")
         figure = calibration_figure(points, self.job.ratings.feedback, self.job.inputs.simulated)

@@ -44,9 +44,11 @@ class Inputs:
 
     def ratings(self, feedback: Feedback | None) -> Ratings:
         """Ratings of the type `feedback`; if that is None, of the type that the user gave."""
+        files = self._typed_files()
+        if self.options.path and files:
+            raise UserError("Give either ratings.path, or ratings.cardinal and ratings.pairwise.")
         if self.options.path:
             return self._read(self.options.path, feedback)
-        files = self._typed_files()
         feedback = feedback or next(iter(files), "cardinal")
         if files and feedback not in files:
             raise UserError(
@@ -58,12 +60,9 @@ class Inputs:
 
     def all_ratings(self) -> list[Ratings]:
         """One set of ratings for each type that the user gave, or else the data's own."""
-        files, path = self._typed_files(), self.options.path
-        if self.options.feedback or (path and not files):
+        if self.options.feedback or self.options.path:
             return [self.ratings(self.options.feedback)]
-        if path:
-            raise UserError("Give either ratings.path, or ratings.cardinal and ratings.pairwise.")
-        return [self.ratings(feedback) for feedback in files or get_args(Feedback)]
+        return [self.ratings(feedback) for feedback in self._typed_files() or get_args(Feedback)]
 
     def _typed_files(self) -> dict[Feedback, Path]:
         return {name: path for name in get_args(Feedback) if (path := getattr(self.options, name))}

@@ -60,6 +60,8 @@ class Job:
             overrides = self.settings.trainer.model_dump(exclude_none=True)
             if overrides.keys() & {"max_steps", "max_epochs"}:  # a length replaces the default one
                 options |= {"max_steps": -1, "max_epochs": -1}
+            if isinstance(options.get("val_check_interval"), int):  # it counts batches, not updates
+                options["val_check_interval"] *= overrides.get("accumulate_grad_batches", 1)
             options |= overrides
         if options.get("precision") == "auto":
             options["precision"] = fastest_precision(self.device)

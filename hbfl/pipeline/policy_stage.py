@@ -14,7 +14,7 @@ from hbfl.pipeline.job import Job
 from hbfl.policies import Policy, load_policy
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.runs.cache import digest_file
-from hbfl.runs.console import say
+from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
 from hbfl.runs.run import read_results, write_results
 
@@ -32,6 +32,14 @@ class PolicyStage:
         if config.checkpoint:
             self.given = load_policy(config.checkpoint)
             self._check_languages(self.given.languages)
+            if (
+                self.settings.stage != "baseline"
+                and type(self.given).__name__ not in config.model["_target_"]
+            ):
+                warn(
+                    "The learning rate and length of training are those of another kind of policy. "
+                    f"For this checkpoint, add policy={self.given.architecture}."
+                )
             self.key = {"checkpoint": digest_file(config.checkpoint)}
         elif self.build.wants("name"):
             if not config.name:

@@ -73,7 +73,7 @@ def _estimator_rows(results: Results) -> Iterable[list[str]]:
             value, low, high, length = (number(results[k], ".3f") for k in keys)
             yield [label, value, f"{low} to {high}", length]
     if "estimator/spearman_human" in results:
-        yield ["The raters' own alpha", number(results["alpha/filtered"], ".3f"), "", ""]
+        yield ["Alpha of the ratings used", number(results["alpha/filtered"], ".3f"), "", ""]
 
 
 def _before_and_after(scores: Mapping[str, float]) -> Iterable[list[str]]:

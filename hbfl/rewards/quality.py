@@ -65,12 +65,14 @@ def figures(
     """
     rows = judged(targets, rewards)
     rated = rows[["prediction", "target"]]
-    yield "spearman_human", Figure(spearman, rated)
     if "wins" in rows:
         pairs = rows[["prediction", "wins", "losses"]]
+        mirrored = rated.assign(prediction=-rated["prediction"], target=1 - rated["target"])
+        rated = pd.concat([rated, mirrored])  # so that the order of the sides plays no part
     else:
         both = rated.merge(rated, on="source", suffixes=("", "_b")).query("target > target_b")
         pairs = (both["prediction"] - both["prediction_b"]).to_frame().assign(wins=1, losses=0)
+    yield "spearman_human", Figure(spearman, rated)
     yield "pair_accuracy", Figure(pair_accuracy, pairs)
     if ter is not None:
         texts = translations(targets).assign(reward=rewards.T.flatten(), ter=ter.T.flatten())

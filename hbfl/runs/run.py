@@ -35,11 +35,13 @@ def open_run(folder: Path, tracker: Tracker) -> Iterator[Run]:
 def claim_folder(folder: Path, settings: str) -> None:
     """Record a job's settings, unless the folder holds the model of a different job."""
     record = folder / "settings.json"
-    if record.exists() and any(folder.glob("*.ckpt")) and read_text(record) != settings:
-        raise UserError(
-            f"{folder} holds the model of a run with other settings. "
-            "Choose another hydra.run.dir, or delete that folder."
-        )
+    if record.exists() and read_text(record) != settings:
+        if any(folder.glob("*.ckpt")):
+            raise UserError(
+                f"{folder} holds the model of a run with other settings. "
+                "Choose another hydra.run.dir, or delete that folder."
+            )
+        (folder / "results.json").unlink(missing_ok=True)  # or a failure would look like a success
     write_text(record, settings)
 
 
