@@ -12,7 +12,6 @@ from hbfl.feedback.ratings import Feedback, Ratings
 from hbfl.feedback.read import read_ratings
 from hbfl.pipeline.settings import InputSettings
 from hbfl.runs.cache import StageCache
-from hbfl.runs.console import warn
 from hbfl.runs.errors import UserError
 
 
@@ -100,7 +99,5 @@ class Inputs:
             return wmt_ted.locate(name, self.data.root, self.cache)
         if self.data.root:
             raise UserError("data.root is set, but the data is the demo: add data=wmt_ted.")
-        if self.options.files and not self.simulated and name not in get_args(Feedback):
-            warn("Your ratings are being used on the demo's sentences. For yours, add data=custom.")
         self.simulated = True
         return demo.locate(name, self.cache)

@@ -7,7 +7,7 @@ from hbfl.pipeline.evaluation import Evaluation
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.pipeline.settings import TrainSettings
-from hbfl.runs.console import say
+from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import check_output, copy_file
 from hbfl.runs.run import Run
@@ -54,6 +54,8 @@ def _baseline(job: Job) -> None:
 
 def _adapt(job: Job) -> None:
     evaluation, learner, start = Evaluation(job), AdaptStage(job), PolicyStage(job)
+    if job.inputs.simulated and job.settings.ratings.files:
+        warn("Your ratings are being used on the demo's sentences. For yours, add data=custom.")
     before = evaluation.starting_output(start)
     fitted = learner.adapt(start.policy)
     start.policy.save(job.run.folder / "policy.ckpt")
