@@ -82,7 +82,9 @@ def _curves(selection: Selection, seed: int) -> pd.DataFrame:
     shuffles = int(np.clip(300_000 // len(selection.keep), 3, 20))
     curves = {}
     for name in _FILTERS:
-        one = Filter.of(selection.used, name, selection.options.criterion)
-        chosen = [selection.threshold] if name == selection.options.filter else []
+        if name == selection.options.filter:
+            one, chosen = selection.filter, [selection.threshold]
+        else:
+            one, chosen = Filter.of(selection.used, name, selection.options.criterion), []
         curves[name] = one.curve(np.union1d(one.thresholds(), chosen), shuffles, seed)
     return pd.concat(curves, names=["filter"]).reset_index("filter").reset_index(drop=True)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from hbfl.agreement.filters import MIN_EVIDENCE
 from hbfl.agreement.selection import Selection
+from hbfl.feedback.ratings import PREFERENCE_NAMES
 
 
 def rater_table(selection: Selection) -> pd.DataFrame:
@@ -42,7 +43,7 @@ def disputed_items(selection: Selection, count: int = 20) -> pd.DataFrame:
     rows = used.first & np.isin(used.units, worst.index)
     judged = ratings.table[rows]
     if ratings.feedback == "pairwise":
-        answers = judged["value"].map({1: "a", -1: "b", 0: "tie"})
+        answers = judged["value"].map(PREFERENCE_NAMES)
     else:
         answers = judged["value"].map("{:g}".format) if ratings.numeric else judged["rating"]
     ids = (

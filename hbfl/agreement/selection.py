@@ -1,6 +1,7 @@
 """Filtered ratings and their alpha: the part of the analysis that training shares."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from hbfl.agreement.distances import Level
 from hbfl.agreement.filters import Criterion, Filter, FilterName
@@ -30,7 +31,7 @@ class Selection:
         self.threshold = self.filter.default_threshold() if given is None else given
         self.keep = self.filter.keep(self.threshold)
 
-    @property
+    @cached_property
     def kept(self) -> Ratings:
         return self.ratings.where(self.keep)
 

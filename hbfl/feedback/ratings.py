@@ -15,6 +15,7 @@ SIDES: dict[Feedback, list[str]] = {
     "pairwise": ["translation_a", "translation_b"],
 }
 ANSWER: dict[Feedback, str] = {"cardinal": "rating", "pairwise": "preference"}
+PREFERENCE_NAMES = {1: "a", -1: "b", 0: "tie"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Ratings:
         table = self.table
         if self.feedback == "pairwise":
             table = swap_sides(table, table["swapped"])
-            table["preference"] = table["value"].map({1: "a", -1: "b", 0: "tie"})
+            table["preference"] = table["value"].map(PREFERENCE_NAMES)
         elif self.numeric:
             table = table.assign(rating=pd.to_numeric(table["value"], downcast="integer"))
         return table.drop(columns=["unit", "value", "swapped"], errors="ignore")
