@@ -19,7 +19,7 @@ ratings:
   path: null  # ratings of either type; null: the data's own
   cardinal: null  # or one file per type, so that a sweep can use both
   pairwise: null
-  feedback: null  # the type to use, cardinal or pairwise; null: the type given
+  feedback: null  # the type to use: cardinal, pairwise or all; null: what you gave, else cardinal
   higher_is_better: true  # false for error counts and ranks
   level: interval  # of the scale, for alpha: nominal (any labels), ordinal, interval or ratio
   normalize: true  # z-score cardinal ratings per rater

@@ -24,7 +24,7 @@ pretrain:
   trainer: {max_epochs: 4, gradient_clip_val: 1.0}
 
 estimator:
-  name: null  # estimator=encoder: a hub name or a folder
+  name: null  # estimator=encoder: a hub name or a folder, or a list of them
   checkpoint: null  # use this estimator.ckpt, and no ratings
   held_out: 0.2  # the share of sources for testing; half as many again choose the checkpoint
   items: null  # learn from only this many rated translations or pairs
@@ -32,6 +32,11 @@ estimator:
     rate: 0.0  # their share of each batch
     sources: 2000
     hypotheses: 5  # per source
+  damage:  # synthetic cases of each kind to train against
+    rated: 0  # made from rated translations
+    samples: 0  # made from the policy's samples on data.adapt.train, in runs that adapt one
+  decay: false  # lower the learning rate to 0 over the run
+  tuning: {steps: 0, lr: 1e-5, batch_size: 16}  # after the head, train the encoders too
 
 learner:
   off_policy: false  # learn from the rated translations themselves, not from samples

@@ -8,6 +8,7 @@ import pandas as pd
 from hbfl.feedback.columns import find_columns, missing_column, standard_columns
 from hbfl.feedback.formats import read_export
 from hbfl.feedback.ratings import SIDES
+from hbfl.feedback.targets import translations
 from hbfl.feedback.texts import join_texts, read_texts
 from hbfl.pipeline.command import run_command
 from hbfl.pipeline.settings import ScoreSettings
@@ -34,7 +35,7 @@ def job(settings: ScoreSettings, folder: Path) -> None:
     estimator = load_estimator(settings.estimator.checkpoint)
     estimator.to(find_device(accelerator=settings.accelerator))
     # Both sides of the pairs go in one call, which encodes each source once.
-    lines = texts.melt("source", value_name="text")
+    lines = translations(texts)
     rewards = estimator.score(lines["source"].tolist(), lines["text"].tolist())
     names = [side.replace("translation", "reward") for side in texts.columns[1:]]
     columns = rewards.view(len(names), len(rows)).double().round(decimals=6).tolist()

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import tiny
-import torch
 from scipy import stats
 
 from hbfl.metrics.corpus import sentence_ter
 from hbfl.rewards.audit import audit_damage, audit_ratings
-from hbfl.rewards.damage import KINDS, damage
+from hbfl.rewards.damage import KINDS, TRAINED, damage_cases
 from hbfl.rewards.quality import Figure, pair_accuracy, spearman
 from hbfl.runs.errors import UserError
 
@@ -55,28 +54,48 @@ def test_copies_of_a_source_do_not_narrow_the_interval():
     assert Figure(spearman, pd.concat([rows] * 4)).interval() == pytest.approx((low, high))
 
 
+def damaged(sources, texts, count=10, **options):
+    return damage_cases(pd.DataFrame({"source": sources, "text": texts}), count, 0, **options)
+
+
 def test_each_kind_of_damage():
-    found = {
-        d.kind: d.text for d in damage(["w x y z", "s"], ["a 12 c d", "o p q"], 0) if not d.row
-    }
-    assert found.keys() == KINDS.keys()
-    expected = {"cut": "a 12", "padded": "a 12 c d o p", "half_translated": "a 12 y z", "empty": ""}
-    assert found.items() >= {**expected, "untranslated": "w x y z", "unrelated": "o p q"}.items()
+    cases = damaged(["w x y z", "s"], ["a 12 c d", "o p q"]).query("source != 's'")
+    found = dict(zip(cases["kind"], cases["translation_b"], strict=True))
+    assert found.keys() == KINDS.keys() - {"garbled"}  # its words are too short for that
+    assert (
+        found.items()
+        >= {
+            "cut": "a 12",
+            "padded": "a 12 c d o p",
+            "untranslated": "w x y z",
+            "half_translated": "a 12 y z",
+            "unrelated": "o p q",
+            "empty": "",
+            "echoed": "w x y z a 12 c d",
+            "doubled": "a 12 c d a 12 c d",
+            "stuttered": "a 12 c d d d d",
+            "rotated": "c d a 12",
+        }.items()
+    )
     assert sorted(found["shuffled"].split()) == ["12", "a", "c", "d"]
     assert len(found["dropped"].split()) == 3 < 4 < len(found["repeated"].split())
+    assert len(found["replaced"].split()) == 4 and "p" in found["replaced"]
     assert 12 < int(found["number_changed"].split()[1]) < 22
 
 
-def test_unspaced_text_is_damaged_by_character_and_unchanged_text_is_no_damage():
-    found = {d.kind: d.text for d in damage(["the cat sleeps"], ["猫在睡觉"], 0)}
-    assert found["cut"] == "猫在" and not found.keys() & {"number_changed", "unrelated"}
+def test_training_sees_neither_unseen_kinds_nor_unchanged_text():
+    texts = [f"{text} {{name}}" for text in tiny.REFERENCES]
+    cases = damaged(tiny.SOURCES, texts, 30, training=True)
+    assert cases["kind"].value_counts().to_dict() == dict.fromkeys(TRAINED, 30)
+    assert (cases["translation_a"] != cases["translation_b"]).all()
+
+
+def test_unspaced_text_is_damaged_by_character():
+    found = damaged(["the cat sleeps"], ["猫在睡觉"]).set_index("kind")["translation_b"]
+    assert found["cut"] == "猫在" and not {"number_changed", "unrelated"} & set(found.index)
 
 
 def test_the_audit_sees_what_a_reward_is_blind_to():
-    class Wordy:
-        def score(self, sources, translations):
-            return torch.tensor([float(len(text.split())) for text in translations])
-
-    targets = pd.DataFrame({"source": tiny.SOURCES, "translation": tiny.REFERENCES})
-    shares = audit_damage(Wordy(), targets, seed=0)
-    assert [shares[f"damage/{k}"] for k in ("cut", "empty", "repeated", "shuffled")] == [1, 1, 0, 0]
+    cases = damaged(tiny.SOURCES, tiny.REFERENCES)
+    shares = audit_damage(lambda _, texts: [len(text.split()) for text in texts], cases)
+    assert [shares[kind] for kind in ("cut", "empty", "repeated", "shuffled")] == [1, 1, 0, 0]

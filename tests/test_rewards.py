@@ -12,10 +12,11 @@ from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
 from hbfl.policies import load_policy
 from hbfl.rewards import BiLstmCnn, EncoderEstimator, load_estimator
 from hbfl.rewards.auxiliary import auxiliary_targets
-from hbfl.rewards.base import collect
+from hbfl.rewards.base import Scale, collect
 from hbfl.rewards.ceilings import SentenceMetric
 from hbfl.rewards.controls import shuffled
-from hbfl.rewards.encoder import match_features
+from hbfl.rewards.features import match_features, surface_features
+from hbfl.rewards.module import RewardEstimatorModule
 from hbfl.runs.errors import UserError
 
 SOURCES = [*tiny.SOURCES[:4], tiny.SOURCES[0], "Kind"]
@@ -28,9 +29,12 @@ def estimator(request, tmp_path_factory):
     if request.param == "bilstm_cnn":
         return BiLstmCnn.untrained(tiny.SOURCES + tiny.REFERENCES, 350, 8, 4, 3, 0.5).eval()
     folder = tiny.save_model("encoder", tmp_path_factory.mktemp("encoder"))
-    estimator = EncoderEstimator.pretrained(str(folder)).eval()
-    estimator.calibrate(estimator.featurize(tiny.SOURCES, tiny.REFERENCES))
-    torch.nn.init.normal_(estimator.head.weight, std=0.1)
+    estimator = EncoderEstimator.pretrained([str(folder), f"{folder}:1"]).eval()
+    sources = tiny.SOURCES * 2
+    features = estimator.featurize(sources, [*tiny.REFERENCES, "7", *sources[1:200]])
+    estimator.calibrate(features, Scale(0.5, 0.1))
+    for weight in estimator.head.parameters():
+        torch.nn.init.normal_(weight, std=0.1)
     return estimator
 
 
@@ -63,6 +67,17 @@ def test_match_features_by_hand():
     assert_close(match_features(source, translation), expected)
 
 
+def test_surface_features_by_hand():
+    found = surface_features("a 12 {x}", "a 13 {x} a", [0, 5, 6, 7, 1], [0, 5, 8, 7, 5, 1])
+    lengths = [math.log(5), *[math.log(6 / 5)] * 2, *[math.log(11 / 9)] * 2]
+    assert found == pytest.approx([*lengths, 1 / 4, 0, 0, 3 / 4, 0, 1, 1])
+
+
+def test_an_encoder_cannot_be_deeper_than_its_model(tmp_path):
+    with pytest.raises(UserError, match="only 2 layers, not 3"):
+        EncoderEstimator.pretrained(f"{tiny.save_model('encoder', tmp_path)}:3")
+
+
 def test_no_source_is_in_two_splits_and_a_filter_leaves_the_test_alone():
     everything = pd.DataFrame({"source": [f"s{i % 100}" for i in range(500)], "target": range(500)})
     whole = split_targets(everything, everything, 0.2, seed=3)
@@ -78,37 +93,35 @@ def test_no_source_is_in_two_splits_and_a_filter_leaves_the_test_alone():
     assert (more[few == "train"] == "train").all()
 
 
-def test_each_translation_is_featurized_once_and_served_on_its_own_side():
-    calls = []
+@pytest.fixture
+def mixed():
+    """A rating, a preference and a case of damage, whose texts are their own rewards."""
+    rows = [
+        {"translation": "3", "target": 1.0, "split": "train"},
+        {"translation_a": "3", "translation_b": "1", "target": 0.75, "split": "train"},
+        {"translation_a": "1", "translation_b": "2", "target": 1.0, "split": "damage"},
+        {"translation": "1", "target": 0.0, "split": "valid"},
+    ]
+    targets = pd.DataFrame(rows).assign(source="x")
+    return RatingsDataModule(targets, batch_size=2, seed=0, mixed={"damage": 2, "auxiliary": 1})
 
-    def featurize(sources, translations):
-        calls.extend(translations)
-        return torch.tensor([float(text) for text in translations])
 
-    sides = {"a": ["1", "1", "2", "1"], "b": ["2", "3", "3", "4"]}
-    targets = pd.DataFrame(
-        {"source": "x", **sides, "target": 0.5, "split": ["train"] + ["test"] * 3}
+def test_synthetic_items_join_training_batches_only(mixed):
+    assert mixed.texts["text"].tolist() == ["1", "2", "3"]
+    batch = next(iter(mixed.train_dataloader()))
+    assert sorted(batch.texts.tolist()) == [[0, 1]] * 4 + [[2, 0], [2, 2]]
+    assert (batch.rated.sum(), batch.damaged.sum()) == (1, 4)
+    assert next(iter(mixed.val_dataloader())).texts.tolist() == [[0, 0]]
+
+
+def test_the_joint_loss_by_hand(mixed):
+    module = RewardEstimatorModule(
+        torch.nn.Identity(), lambda rows: rows + 1.0, unit=10, items=2, lr=1, decay=False
     )
-    data = RatingsDataModule(targets, ["a", "b"], featurize, batch_size=2, seed=0)
-    assert sorted(calls) == ["1", "2", "3", "4"]
-    assert next(iter(data.predict_dataloader())).features.tolist() == [[1, 3], [2, 3], [1, 4]]
-
-
-def test_auxiliary_items_fill_their_share_of_training_batches_only():
-    split = ["train"] * 4 + ["valid", "test"] + ["auxiliary"] * 3
-    targets = pd.DataFrame({"source": "x", "translation": list("abcdefghi"), "split": split})
-    targets["target"] = (targets["split"] == "auxiliary").astype(float)
-    data = RatingsDataModule(
-        targets,
-        ["translation"],
-        lambda xs, _: torch.zeros(len(xs)),
-        batch_size=4,
-        seed=0,
-        auxiliary_rate=0.8,
-    )
-    assert next(iter(data.train_dataloader())).targets.tolist() == [0] * 4 + [1] * 16
-    for held_out in data.val_dataloader(), data.predict_dataloader():
-        assert next(iter(held_out)).targets.tolist() == [0]
+    p = 1 / (1 + math.exp(-5 * (3 - 1) / 10))
+    rated = ((3 - 1) / 10) ** 2 - 0.75 * math.log(p) - 0.25 * math.log(1 - p)
+    loss = module(next(iter(mixed.train_dataloader())))
+    assert loss.item() == pytest.approx(rated / 2 + 0.3 + (2 - 1) / 10)
 
 
 def test_auxiliary_targets_by_hand():

@@ -120,7 +120,23 @@ def test_a_learning_curve_encodes_its_texts_once(hbfl, own_files, tmp_path):
         70,
         71,
     }
-    assert len(files) == 4 and len(list(tmp_path.glob("c/features/*/"))) == 1
+    # The rated texts, the damage to train against, and the audit's two kinds of text.
+    assert len(files) == 4 and len(list(tmp_path.glob("c/features/*/"))) == 4
+
+
+def test_both_types_of_feedback_train_and_tune_one_estimator(hbfl, own_files, demo, tmp_path):
+    both = [
+        "ratings.path=null",
+        "ratings.cardinal=ratings.csv",
+        f"ratings.pairwise={demo}/pairwise.csv",
+    ]
+    tuning = ["trainer.max_steps=100", "estimator.tuning.steps=4", "estimator.tuning.lr=1e-3"]
+    run = hbfl("train", "stage=estimator", *own_files, *both, *tuning, cwd=tmp_path)
+    results = run.results
+    assert results["estimator/spearman_human"] == results["cardinal/estimator/spearman_human"]
+    assert results["estimator/pair_accuracy"] == results["pairwise/estimator/pair_accuracy"]
+    assert results["damage/untranslated"] > 0.95 and results["damage/doubled"] > 0.9
+    assert "estimator/tuned_steps" in results and "cardinal/alpha/raw" in results
 
 
 def test_translate_repeats_the_test_output(hbfl, experiment, demo, tmp_path):
@@ -177,6 +193,7 @@ def own_files(tmp_path, demo):
         *["data.adapt.train=train", "data.adapt.valid=dev", "data.adapt.test=test"],
         *["policy=hf", "policy.name=mbart50/model", "estimator.name=encoder/model"],
         *["estimator.trainer.max_steps=5", "trainer.max_steps=2", "safeguards=none", "logger=csv"],
+        "estimator.damage.rated=20",
     ]
 
 

@@ -1,7 +1,11 @@
-# A head on a frozen multilingual encoder.
-name: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+# A head on frozen multilingual encoders. NAME:N keeps a model's first N layers.
+name:
+  - sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2  # judges meaning best
+  - FacebookAI/xlm-roberta-base:9  # judges fluency best
 model:
   _target_: hbfl.rewards.EncoderEstimator.pretrained
-lr: 5e-3
+lr: 1e-2
+decay: true
 batch_size: 256
-trainer: {max_steps: 2000, val_check_interval: 200}
+damage: {rated: 250, samples: 200}
+trainer: {max_steps: 600, val_check_interval: 600, precision: auto}

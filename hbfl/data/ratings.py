@@ -1,6 +1,6 @@
 """Rated translations for fitting a reward estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from random import Random
 from typing import Any, NamedTuple
 
@@ -12,14 +12,18 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from hbfl.data.batching import ShuffledBatches, loader
+from hbfl.feedback.ratings import SIDES
+from hbfl.feedback.targets import distinct_texts
 from hbfl.runs.errors import UserError
 
 MIN_SOURCES = 4
 
 
 class Rated(NamedTuple):
-    features: Tensor  # [batch, sides, ...]: one side for a rating, two for a preference
+    texts: Tensor  # [batch, 2]: the numbers of a pair's sides, or of one rated text twice
     targets: Tensor  # [batch]
+    rated: Tensor  # [batch]: True for a rating, False for a pair
+    damaged: Tensor  # [batch]: True for a pair whose second side is synthetic damage
 
 
 def split_targets(
@@ -66,58 +70,60 @@ def limit_training(targets: pd.DataFrame, items: int | None, seed: int) -> pd.Da
 
 
 class RatingsDataModule(LightningDataModule):
-    """Serves `split_targets` as features, computed once per distinct translation.
+    """Serves rows of `split_targets`, with each translation as its row number in `texts`.
 
-    Rows whose split is auxiliary are drawn at random to make up `auxiliary_rate` of each batch.
+    For a split named in `mixed`, so many of its rows per training row join each batch at random.
     """
 
     def __init__(
         self,
         targets: pd.DataFrame,
-        sides: Sequence[str],
-        featurize: Callable[[Sequence[str], Sequence[str]], Tensor],
         *,
         batch_size: int,
         seed: int,
-        auxiliary_rate: float = 0.0,
+        mixed: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__()
-        texts = targets.melt("source", list(sides), value_name="text")[["source", "text"]]
-        distinct = texts.drop_duplicates().sort_values(["source", "text"])
-        self.features = featurize(distinct["source"].tolist(), distinct["text"].tolist())
-        codes = texts.groupby(["source", "text"]).ngroup()
-        self.feature_rows = torch.tensor(codes.to_numpy()).view(len(sides), -1).T
-        self.targets = torch.tensor(targets["target"].to_numpy(), dtype=torch.float32)
-        self.rows = {
-            name: np.flatnonzero(targets["split"] == name)
-            for name in ("train", "valid", "test", "auxiliary")
-        }
+        self.texts = distinct_texts(targets)
+        numbers = pd.MultiIndex.from_frame(self.texts)
+        table = targets.reindex(columns=["source", *SIDES["cardinal"], *SIDES["pairwise"]])
+        sides = [
+            table[side].astype("str").fillna(table["translation"]) for side in SIDES["pairwise"]
+        ]
+        found = [
+            numbers.get_indexer(pd.MultiIndex.from_arrays([table["source"], s])) for s in sides
+        ]
+        self.items = Rated(
+            torch.tensor(np.stack(found, axis=1)),
+            torch.tensor(targets["target"].to_numpy(np.float32)),
+            torch.tensor(table["translation"].notna().to_numpy()),
+            torch.tensor((targets["split"] == "damage").to_numpy()),
+        )
+        splits = "train", "valid", *(mixed or {})
+        self.rows = {name: np.flatnonzero(targets["split"] == name) for name in splits}
+        self.mixed = {name: rate for name, rate in (mixed or {}).items() if len(self.rows[name])}
         lengths = targets["source"].str.len()
         self.batches = ShuffledBatches(self.rows["train"], lengths, batch_size, seed)
-        self.auxiliary_per_row = auxiliary_rate / (1 - auxiliary_rate)
 
-    def training_features(self) -> Tensor:
-        return self.features[self.feature_rows[self.rows["train"]].unique()]
+    def texts_in(self, *splits: str) -> Tensor:
+        rows = np.concatenate([self.rows[name] for name in splits])
+        numbers: Tensor = self.items.texts[rows].unique()
+        return numbers
 
     def train_dataloader(self) -> DataLoader[Any]:
         return loader(self.batches, self._mixed_batch)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return self._in_order("valid")
-
-    def predict_dataloader(self) -> DataLoader[Any]:
-        return self._in_order("test")
-
-    def _in_order(self, split: str, size: int = 128) -> DataLoader[Any]:
-        rows = self.rows[split].tolist()
+        rows, size = self.rows["valid"].tolist(), 128
         return loader([rows[i : i + size] for i in range(0, len(rows), size)], self._batch)
 
     def _mixed_batch(self, rows: list[int]) -> Rated:
-        pool = self.rows["auxiliary"]
-        if len(pool):
-            drawn = torch.randint(len(pool), (round(len(rows) * self.auxiliary_per_row),))
-            rows = rows + pool[drawn.numpy()].tolist()
-        return self._batch(rows)
+        added = []
+        for name, rate in self.mixed.items():
+            drawn = torch.randint(len(self.rows[name]), (round(len(rows) * rate),))
+            added += self.rows[name][drawn.numpy()].tolist()
+        return self._batch(rows + added)
 
     def _batch(self, rows: list[int]) -> Rated:
-        return Rated(self.features[self.feature_rows[rows]], self.targets[rows])
+        index = torch.tensor(rows)
+        return Rated(*(column[index] for column in self.items))

@@ -23,7 +23,7 @@ def learnable(ratings: Ratings) -> pd.DataFrame:
 def training_targets(
     ratings: Ratings, normalize: bool = True, like: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """One row per distinct source and translation (or pair), with a `target` in [0, 1].
+    """One row per distinct source and translation (or pair), with its `feedback` and a `target`.
 
     Cardinal: the mean rating, z-scored per rater if `normalize`, scaled so that the worst is 0
     and the best is 1. Pairwise: the share Q of judgements for side a, a tie counting half for
@@ -41,6 +41,7 @@ def training_targets(
     targets = table.groupby(["source", *ratings.sides], as_index=False).agg(
         {column: rule for column, rule in rules.items() if column in table}
     )
+    targets["feedback"] = ratings.feedback
     target = targets["target"]
     if ratings.feedback == "pairwise":
         if (target == 0.5).all():
@@ -56,3 +57,16 @@ def training_targets(
     return targets.assign(
         unscaled=target, target=(target - scale.min()) / (scale.max() - scale.min())
     )
+
+
+def translations(table: pd.DataFrame) -> pd.DataFrame:
+    """One row per rated `text`, with its source and reference: all of side a, then side b."""
+    shared = table.columns.intersection(["source", "reference"]).tolist()
+    sides = table.filter(like="translation").columns.tolist()
+    return table.melt(shared, sides, value_name="text").dropna(subset="text")
+
+
+def distinct_texts(table: pd.DataFrame) -> pd.DataFrame:
+    """Each `source` and `text` once, in an order that does not depend on the table's."""
+    texts = translations(table)[["source", "text"]].drop_duplicates()
+    return texts.sort_values(["source", "text"], ignore_index=True)

@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import torch
 from torch import Tensor, nn
 
+from hbfl.modeling.migrations import MIGRATIONS
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import atomic
 
-FORMAT = 1
+FORMAT = len(MIGRATIONS) + 1
 
 
 class Blueprint(NamedTuple):
@@ -36,6 +37,9 @@ class Storable(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def stored_weights(self) -> dict[str, Tensor]:
+        return self.state_dict()
+
     def save(self, path: Path) -> None:
         files = self.blueprint.files.items()
         content = {
@@ -45,7 +49,7 @@ class Storable(nn.Module, ABC):
             "languages": self.languages,
             "settings": self.blueprint.settings,
             "files": {n: torch.frombuffer(bytearray(raw), dtype=torch.uint8) for n, raw in files},
-            "weights": self.state_dict(),
+            "weights": self.stored_weights(),
         }
         with atomic(path) as draft, draft.open("wb") as file:
             torch.save(content, file)
@@ -70,6 +74,8 @@ def load(path: Path, kind: str, architectures: Iterable[type[Model]]) -> Model:
     known = {model.architecture: model for model in architectures}
     if version > FORMAT or content["architecture"] not in known:
         raise UserError(f"{path} was written by a newer hbfl: upgrade to read it.")
+    for migrate in MIGRATIONS[version - 1 :]:
+        content = migrate(content)
     files = {name: raw.numpy().tobytes() for name, raw in content["files"].items()}
     blueprint = Blueprint(content["settings"], files)
     model = known[content["architecture"]].restore(blueprint, content["weights"])

@@ -73,6 +73,15 @@ def fastest_precision(device: torch.device) -> str:
     return "bf16-mixed" if native else "32-true"
 
 
+def adam(module: torch.nn.Module, lr: float, **options: Any) -> torch.optim.Adam:
+    """Fused Adam on the trainable weights."""
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    optimizer = torch.optim.Adam(weights, lr, fused=True, **options)
+    # Leave unscaling to Lightning, which otherwise refuses to clip in mixed precision.
+    optimizer._step_supports_amp_scaling = False
+    return optimizer
+
+
 def fit(
     module: LightningModule,
     data: LightningDataModule,

@@ -34,9 +34,10 @@ def _announce(name: str) -> None:
     say(f"Downloading {name} from the Hugging Face hub.")
 
 
-def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
+def load_pretrained(auto_class: Any, name: str, **config: Any) -> tuple[Any, Any]:
     """Model and tokenizer. Weights are float32, as small updates vanish in half precision."""
-    model = _fetch(auto_class.from_pretrained, name, dtype=torch.float32, trust_remote_code=False)
+    options = {"dtype": torch.float32, "trust_remote_code": False, **config}
+    model = _fetch(auto_class.from_pretrained, name, **options)
     return model, _fetch(_load_tokenizer, name)
 
 
@@ -48,10 +49,12 @@ def _load_tokenizer(name: str, **options: Any) -> Any:
     return tokenizer
 
 
-def check_encoder(name: str) -> None:
+def check_encoder(name: str, depth: int | None = None) -> None:
     config = _fetch(transformers.AutoConfig.from_pretrained, name, trust_remote_code=False)
     if config.is_encoder_decoder:
         raise UserError(f"{name} is an encoder-decoder: the estimator needs a text encoder.")
+    if depth and depth > config.num_hidden_layers:
+        raise UserError(f"{name} has only {config.num_hidden_layers} layers, not {depth}.")
 
 
 def fingerprint(name: str) -> str:

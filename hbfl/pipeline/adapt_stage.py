@@ -13,6 +13,7 @@ from hbfl.modeling.fit import Fitted, fit
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.estimator_stage import EstimatorStage
 from hbfl.pipeline.job import Job
+from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies import Policy
 from hbfl.rewards.base import Reward, collect
 from hbfl.rewards.controls import shuffled
@@ -23,7 +24,7 @@ from hbfl.runs.errors import UserError
 class AdaptStage:
     """Creating the stage reads and checks its inputs; `adapt` does the work."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, start: PolicyStage) -> None:
         self.job, self.config = job, job.settings.learner
         self.objective = bind(self.config.objective, "learner.objective")
         self.options = job.trainer_options("adapt", self.config.trainer)
@@ -35,7 +36,8 @@ class AdaptStage:
         if self.config.off_policy:
             if job.settings.data.batch_size < 2:
                 raise UserError("OPL compares translations in a batch: data.batch_size must be 2+.")
-            if job.ratings.feedback != "cardinal":
+            self.log = job.targets[job.targets["feedback"] == "cardinal"]
+            if self.log.empty:
                 raise UserError(
                     "OPL needs cardinal ratings. For pairs, use +experiment=rl_pairwise."
                 )
@@ -47,7 +49,7 @@ class AdaptStage:
                 )
             self.sources = job.inputs.sources("adapt.train")
             if self.named_reward is None:
-                self.estimator = EstimatorStage(job)
+                self.estimator = EstimatorStage(job, start)
         if self.config.off_policy or (self.estimator and self.estimator.given is None):
             self._report_test_overlap(job.targets["source"])
 
@@ -84,7 +86,7 @@ class AdaptStage:
         common = settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
         common |= {"lr": config.lr, "target_lang": settings.data.target_lang}
         if config.off_policy:
-            targets = self.job.targets
+            targets = self.log
             texts = targets["source"].tolist(), targets["translation"].tolist()
             reward = reward or (lambda *_: targets["target"].tolist())
             rewards = collect(shuffled(reward) if self.shuffle else reward, *texts)
@@ -113,7 +115,7 @@ class AdaptStage:
     def _references(self) -> Corpus:
         if not self.config.off_policy:
             return self.job.inputs.corpus("adapt.train")
-        targets = self.job.targets
+        targets = self.log
         if "reference" not in targets:
             raise UserError("This reward needs references, and the ratings have no such column.")
         return Corpus(targets["source"].tolist(), targets["reference"].tolist())

@@ -19,10 +19,10 @@ from hbfl.runs.files import read_text, write_text
 class AuxiliaryStage:
     """Uses the pre-training corpus, without any rated source: those may be held out."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, start: PolicyStage) -> None:
         self.job, self.config = job, job.settings.estimator.auxiliary
-        self.start = PolicyStage(job)
-        corpus, rated = job.inputs.corpus("pretrain.train"), set(job.ratings.table["source"])
+        self.start = start
+        corpus, rated = job.inputs.corpus("pretrain.train"), set(job.all_targets["source"])
         rows = [row for row, text in enumerate(corpus.sources) if text and text not in rated]
         if not rows:
             raise UserError(
@@ -39,13 +39,16 @@ class AuxiliaryStage:
             "search": [self.config.hypotheses, self.ratio],
         }
 
-    def targets(self) -> pd.DataFrame:
+    def targets(self) -> list[pd.DataFrame]:
         folder = self.job.cache.fetch("hypotheses", self.key, self._search)
         hypotheses = json.loads(read_text(folder / "hypotheses.json"))
-        feedback, language = self.job.ratings.feedback, self.job.settings.data.target_lang
-        targets = auxiliary_targets(self.corpus, hypotheses, feedback, language)
-        say(f"Mixing in {len(targets):,} synthetic items, rated by sentence BLEU")
-        return targets.assign(split="auxiliary")
+        language = self.job.settings.data.target_lang
+        parts = [
+            auxiliary_targets(self.corpus, hypotheses, ratings.feedback, language)
+            for ratings in self.job.ratings
+        ]
+        say(f"Mixing in {sum(map(len, parts)):,} synthetic items, rated by sentence BLEU")
+        return [rows.assign(split="auxiliary") for rows in parts]
 
     def _search(self, folder: Path) -> None:
         policy, n = self.start.policy, self.config.hypotheses

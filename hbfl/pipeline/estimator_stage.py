@@ -1,41 +1,47 @@
 """The reward estimator: a checkpoint, or one fitted to the ratings, audited and cached."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from pytorch_lightning import seed_everything
 from torch import Tensor
 
 from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
-from hbfl.feedback.targets import training_targets
-from hbfl.metrics.corpus import sentence_ter
+from hbfl.feedback.targets import distinct_texts
 from hbfl.modeling import hub
-from hbfl.modeling.fit import fit
+from hbfl.modeling.fit import Fitted, fit
 from hbfl.pipeline.auxiliary_stage import AuxiliaryStage
 from hbfl.pipeline.components import bind
+from hbfl.pipeline.damage_stage import DamageStage
+from hbfl.pipeline.estimator_audit import EstimatorAudit
+from hbfl.pipeline.feature_cache import FeatureCache
 from hbfl.pipeline.job import Job
-from hbfl.reporting.plots import calibration_figure
-from hbfl.rewards import Estimator, load_estimator
-from hbfl.rewards.audit import audit_damage, audit_ratings
+from hbfl.pipeline.policy_stage import PolicyStage
+from hbfl.rewards import EncoderEstimator, Estimator, load_estimator
+from hbfl.rewards.base import LOGITS_PER_UNIT, Scale
 from hbfl.rewards.module import RewardEstimatorModule
-from hbfl.rewards.quality import Values, judged, translations
+from hbfl.rewards.text_encoder import split_name
 from hbfl.runs.cache import digest_texts
-from hbfl.runs.console import say, warn
+from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import write_bytes
-from hbfl.runs.run import read_results, write_results
-from hbfl.runs.tables import write_table
+from hbfl.runs.run import write_results
 from hbfl.runs.tracking import Results
+
+_DAMAGED_PER_ITEM = 0.5  # in a batch
 
 
 class EstimatorStage:
-    """Creating the stage reads and checks its inputs; `checkpoint` does the work."""
+    """Creating the stage reads and checks its inputs; `checkpoint` does the work.
 
-    def __init__(self, job: Job) -> None:
+    `start` is the policy that will learn from the estimator, if there is one.
+    """
+
+    def __init__(self, job: Job, start: PolicyStage | None = None) -> None:
         self.job, self.config = job, job.settings.estimator
         config, seed = self.config, job.settings.seed
         self.build = bind(config.model, "estimator.model")
@@ -43,21 +49,29 @@ class EstimatorStage:
         if self.given is not None:
             return
         if self.build.wants("name") != bool(config.name):
-            raise UserError("estimator.name names the pretrained model of estimator=encoder.")
-        if config.name:
-            hub.check_encoder(config.name)
+            raise UserError("estimator.name names the pretrained models of estimator=encoder.")
+        if config.tuning.steps and not config.name:
+            raise UserError("estimator.tuning is for the pretrained models of estimator=encoder.")
+        encoders = list(map(split_name, config.name or []))
+        for name, depth in encoders:
+            hub.check_encoder(name, depth)
         self.options = job.trainer_options("estimator", config.trainer)
-        everything, ratings = job.targets, job.settings.ratings
-        if ratings.filter != "none":
-            everything = training_targets(job.ratings, ratings.normalize, like=job.targets)
-        targets = split_targets(everything, job.targets, config.held_out, seed)
+        targets = split_targets(job.all_targets, job.targets, config.held_out, seed)
         self.targets = limit_training(targets, config.items, seed)
-        self.auxiliary = AuxiliaryStage(job) if config.auxiliary.rate else None
+        self.train, self.test = (
+            self.targets[self.targets["split"] == s] for s in ("train", "test")
+        )
+        self.auxiliary = None
+        if config.auxiliary.rate:
+            self.auxiliary = AuxiliaryStage(job, start or PolicyStage(job))
+        self.damage, self.audit = DamageStage(job, start), EstimatorAudit(job, self.test)
         self.key = config.model_dump() | {
-            "name": config.name and hub.fingerprint(config.name),
+            "name": [(hub.fingerprint(name), depth) for name, depth in encoders],
             "trainer": self.options,
             "targets": digest_texts([self.targets.to_csv()]),
             "hypotheses": self.auxiliary and self.auxiliary.key,
+            "samples": self.damage.key,
+            "audit": self.audit.key,
             "target_lang": job.settings.data.target_lang,
             "seed": seed,
         }
@@ -66,18 +80,9 @@ class EstimatorStage:
     def checkpoint(self) -> Path:
         if self.config.checkpoint:
             return self.config.checkpoint
-        run, folder = self.job.run, self.job.cache.fetch("estimator", self.key, self._fit)
+        folder = self.job.cache.fetch("estimator", self.key, self._fit)
         say(f"Reward estimator: {folder / 'estimator.ckpt'}")
-        run.results.update(results := read_results(folder))
-        rho = results["estimator/spearman_human"]
-        if not isinstance(rho, float):
-            warn("The held-out ratings are too few, or too alike, to test the estimator.")
-        elif rho <= 0:
-            warn("On held-out sources, the estimator follows the ratings no better than chance.")
-        points = pd.read_csv(folder / "held_out.csv")
-        figure = calibration_figure(points, self.job.ratings.feedback, self.job.inputs.simulated)
-        write_bytes(run.folder / "calibration.png", figure)
-        run.tracker.image("estimator/calibration", run.folder / "calibration.png")
+        self.audit.show(folder)
         return folder / "estimator.ckpt"
 
     @property
@@ -85,66 +90,90 @@ class EstimatorStage:
         estimator = load_estimator(self.checkpoint) if self.given is None else self.given
         return estimator.requires_grad_(False).to(self.job.device)
 
-    def _fit(self, folder: Path) -> None:
-        job, seed, sides = self.job, self.job.settings.seed, self.job.ratings.sides
-        train, test = (self.targets[self.targets["split"] == name] for name in ("train", "test"))
-        synthetic = [self.auxiliary.targets()] if self.auxiliary else []
-        say(f"Fitting the reward estimator on {len(train):,} items, testing on {len(test):,}")
-        seed_everything(seed, verbose=False)
-        texts = dict.fromkeys(pd.concat([train, *synthetic])[["source", *sides]].to_numpy().flat)
-        estimator: Estimator = self.build(name=self.config.name, texts=texts).to(job.device)
-        data = RatingsDataModule(
-            pd.concat([self.targets, *synthetic]),
-            sides,
-            partial(self._features, estimator),
-            batch_size=self.config.batch_size,
-            seed=seed,
-            auxiliary_rate=self.config.auxiliary.rate,
-        )
-        estimator.calibrate(data.training_features())
-        module = RewardEstimatorModule(estimator, self.config.lr)
-        fitted = fit(
-            module,
-            data,
-            self.options,
-            job.run.tracker,
-            title="Estimator",
-            monitor=module.monitor,
-            keep_start=False,
-        )
+    @property
+    def scale(self) -> Scale:
+        """Preferences alone give rewards that are Bradley-Terry logits."""
+        ratings = self.train.loc[self.train["feedback"] == "cardinal", "target"]
+        if ratings.empty:
+            return Scale(0.0, LOGITS_PER_UNIT)
+        return Scale(float(ratings.mean()), float(ratings.std(ddof=0)) or 1.0)
 
-        with torch.no_grad():
-            rewards = torch.cat([module.cpu().eval()(b) for b in data.predict_dataloader()]).numpy()
-        results: Results = {**fitted._asdict(), "estimator/train_items": len(train)}
-        results |= audit_ratings(test, rewards, self._ter(test))
-        results |= audit_damage(estimator.to(job.device), test, seed)
-        write_results(folder, results)
-        write_table(folder / "held_out.csv", judged(test, rewards)[["prediction", "target"]])
+    def _fit(self, folder: Path) -> None:
+        job, config = self.job, self.config
+        auxiliary = self.auxiliary.targets() if self.auxiliary else []
+        damaged = self.damage.targets(self.test["source"])
+        counts = f"{len(self.train):,} items, testing on {len(self.test):,}"
+        if cases := sum(int((rows["split"] == "damage").sum()) for rows in damaged):
+            counts = f"{cases:,} cases of synthetic damage and {counts}"
+        say(f"Fitting the reward estimator on {counts}")
+        seed_everything(job.settings.seed, verbose=False)
+        words = dict.fromkeys(distinct_texts(pd.concat([self.train, *auxiliary])).to_numpy().flat)
+        estimator: Estimator = self.build(name=config.name, texts=words).to(job.device)
+
+        key = {name: self.key[name] for name in ("name", "model")} if config.name else None
+        cache = FeatureCache(
+            estimator, job.cache, key, "bf16" in str(self.options.get("precision"))
+        )
+        parts = [rows for _, rows in self.targets.groupby("feedback")] + auxiliary + damaged
+        data = self._data(parts, config.batch_size)
+        features = cache.features(data.texts, parts)
+        estimator.calibrate(features[data.texts_in("train")], self.scale)
+        fitted = self._train(estimator, features.__getitem__, data, self.options, config.lr)
+        results: Results = {**fitted._asdict(), "estimator/train_items": len(self.train)}
+
+        def rated(sources: Sequence[str], translations: Sequence[str]) -> Tensor:
+            wanted = pd.MultiIndex.from_tuples(zip(sources, translations, strict=True))
+            rows = pd.MultiIndex.from_frame(data.texts).get_indexer(wanted)
+            return estimator.rewards(features[torch.tensor(rows)])
+
+        rewards = rated, cache.reward
+        if config.tuning.steps:
+            results["estimator/tuned_steps"] = self._tune(estimator, parts).best_step
+            rewards = estimator.score, replace(cache, key=None).reward
+        estimator.eval().to(job.device)
+        write_results(folder, results | self.audit.run(*rewards, self.scale.unit, folder))
         estimator.save(folder / "estimator.ckpt")
 
-    def _features(
-        self, estimator: Estimator, sources: Sequence[str], texts: Sequence[str]
-    ) -> Tensor:
-        """A pretrained encoder's features outlive the job: other seeds and filters share them."""
+    def _tune(self, estimator: Estimator, parts: list[pd.DataFrame]) -> Fitted:
+        """Train the encoders too. If that never validates better, they stay as they were."""
+        assert isinstance(estimator, EncoderEstimator)
+        config = self.config.tuning
+        data = self._data(parts, config.batch_size)
+        for encoder in estimator.encoders:
+            encoder.unfreeze()
 
-        def compute() -> Values:
-            features = estimator.featurize(sources, texts).numpy()
-            if cut := estimator.cut_texts:
-                warn(f"{cut} rated texts are too long: the estimator reads only their start.")
-            return features
+        def features(rows: Tensor) -> Tensor:
+            return estimator.featurize(*data.texts.iloc[rows.numpy()].to_numpy().T.tolist())
 
-        if not self.config.name:
-            return torch.from_numpy(compute())
-        key = {name: self.key[name] for name in ("name", "model")}
-        key["texts"] = digest_texts([*sources, *texts])
-        return torch.from_numpy(self.job.cache.array("features", key, compute))
+        length = {"max_steps": config.steps, "val_check_interval": max(1, config.steps // 4)}
+        options = self.options | length | {"max_epochs": -1, "gradient_clip_val": 1.0}
+        return self._train(estimator, features, data, options, config.lr, tuning=True)
 
-    def _ter(self, test: pd.DataFrame) -> Values | None:
-        """Sentence TER [rows, sides], which takes longer than fitting a head."""
-        if "reference" not in test:
-            return None
-        texts, language = translations(test), self.job.settings.data.target_lang
-        lines = texts["text"].tolist(), texts["reference"].tolist()
-        key = {"texts": digest_texts([*lines[0], *lines[1]]), "language": language}
-        ter = self.job.cache.array("ter", key, lambda: np.array(sentence_ter(*lines, language)))
-        return ter.reshape(-1, len(test)).T
+    def _data(self, parts: list[pd.DataFrame], batch_size: int) -> RatingsDataModule:
+        rate = self.config.auxiliary.rate
+        mixed = {"auxiliary": rate / (1 - rate), "damage": _DAMAGED_PER_ITEM}
+        seed = self.job.settings.seed
+        return RatingsDataModule(pd.concat(parts), batch_size=batch_size, seed=seed, mixed=mixed)
+
+    def _train(
+        self,
+        estimator: Estimator,
+        features: Callable[[Tensor], Tensor],
+        data: RatingsDataModule,
+        options: Mapping[str, Any],
+        lr: float,
+        tuning: bool = False,
+    ) -> Fitted:
+        sizes = {"unit": self.scale.unit, "lr": lr}
+        module = RewardEstimatorModule(
+            estimator, features, items=len(self.train), decay=self.config.decay, **sizes
+        )
+        return fit(
+            module,
+            data,
+            options,
+            self.job.run.tracker,
+            title="Fine-tuning" if tuning else "Estimator",
+            monitor=module.monitor,
+            keep_start=tuning,
+        )

@@ -59,8 +59,9 @@ class Inputs:
 
     def all_ratings(self) -> list[Ratings]:
         """One set of ratings for each type that the user gave, or else the data's own."""
-        if self.options.feedback or self.options.path:
-            return [self.ratings(self.options.feedback)]
+        feedback = None if self.options.feedback == "all" else self.options.feedback
+        if feedback or self.options.path:
+            return [self.ratings(feedback)]
         return [self.ratings(feedback) for feedback in self._typed_files() or get_args(Feedback)]
 
     def _typed_files(self) -> dict[Feedback, Path]:

@@ -29,29 +29,28 @@ class Job:
         return find_device(**self._hardware)
 
     @cached_property
-    def ratings(self) -> Ratings:
-        """All ratings, before any filter."""
-        ratings = self.inputs.ratings(self.settings.ratings.feedback)
-        check_direction(ratings)
-        say(f"Ratings: {ratings.describe()}")
-        return ratings
+    def ratings(self) -> list[Ratings]:
+        """All ratings before any filter, one set per type of feedback."""
+        config, inputs = self.settings.ratings, self.inputs
+        found = inputs.all_ratings() if config.feedback or config.files else [inputs.ratings(None)]
+        for ratings in found:
+            check_direction(ratings)
+            say(f"Ratings: {ratings.describe()}")
+        return found
 
     @cached_property
     def targets(self) -> pd.DataFrame:
         """What there is to learn from the ratings that pass the filter."""
-        config = self.settings.ratings
-        if config.filter == "none" and config.threshold is not None:
-            raise UserError("ratings.threshold needs ratings.filter=rater or ratings.filter=item.")
-        selection = Selection(self.ratings, self.inputs.agreement)
-        self.run.results.update(selection.results())
-        if config.filter != "none":
-            say(selection.describe())
-        if not selection.keep.any():
-            raise UserError(
-                f"No rating passes ratings.threshold={config.threshold}. "
-                "Lower it, or leave it unset to have it chosen from the data."
-            )
-        return training_targets(selection.kept, config.normalize)
+        return pd.concat(map(self._filtered_targets, self.ratings), ignore_index=True)
+
+    @cached_property
+    def all_targets(self) -> pd.DataFrame:
+        """The same without the filter, on the same scale."""
+        config, like = self.settings.ratings, self.targets
+        if config.filter == "none":
+            return like
+        parts = [training_targets(ratings, config.normalize, like) for ratings in self.ratings]
+        return pd.concat(parts, ignore_index=True)
 
     def trainer_options(self, stage: str, own: TrainerSettings) -> dict[str, Any]:
         """A stage's checked options. `trainer.*` overrides those of the run's last stage."""
@@ -67,6 +66,22 @@ class Job:
             options["precision"] = fastest_precision(self.device)
         make_trainer(options)
         return options
+
+    def _filtered_targets(self, ratings: Ratings) -> pd.DataFrame:
+        config = self.settings.ratings
+        if config.filter == "none" and config.threshold is not None:
+            raise UserError("ratings.threshold needs ratings.filter=rater or ratings.filter=item.")
+        selection = Selection(ratings, self.inputs.agreement)
+        prefix = f"{ratings.feedback}/" if len(self.ratings) > 1 else ""
+        self.run.results.update({prefix + name: v for name, v in selection.results().items()})
+        if config.filter != "none":
+            say(selection.describe())
+        if not selection.keep.any():
+            raise UserError(
+                f"No rating passes ratings.threshold={config.threshold}. "
+                "Lower it, or leave it unset to have it chosen from the data."
+            )
+        return training_targets(selection.kept, config.normalize)
 
     @property
     def _hardware(self) -> dict[str, Any]:

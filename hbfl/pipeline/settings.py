@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -87,7 +89,7 @@ class RatingsSettings(TableSettings):
     path: UserPath | None
     cardinal: UserPath | None
     pairwise: UserPath | None
-    feedback: Literal["cardinal", "pairwise"] | None
+    feedback: Literal["cardinal", "pairwise", "all"] | None
     higher_is_better: bool
     normalize: bool
     filter: Literal["none", "rater", "item"]
@@ -123,11 +125,25 @@ class AuxiliarySettings(Section):
     hypotheses: Annotated[int, Field(ge=2)]
 
 
+class DamageSettings(Section):
+    rated: NonNegativeInt
+    samples: NonNegativeInt
+
+
+class TuningSettings(Section):
+    steps: NonNegativeInt
+    lr: PositiveFloat
+    batch_size: PositiveInt
+
+
 class EstimatorSettings(StageSettings):
     items: Annotated[int, Field(ge=10)] | None
     auxiliary: AuxiliarySettings
+    damage: DamageSettings
+    tuning: TuningSettings
+    decay: bool
     checkpoint: UserPath | None
-    name: str | None
+    name: Annotated[list[str] | None, BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
     model: Component
     batch_size: PositiveInt
     held_out: Annotated[float, Field(gt=0, le=0.5)]

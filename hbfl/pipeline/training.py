@@ -53,7 +53,8 @@ def _baseline(job: Job) -> None:
 
 
 def _adapt(job: Job) -> None:
-    evaluation, learner, start = Evaluation(job), AdaptStage(job), PolicyStage(job)
+    evaluation, start = Evaluation(job), PolicyStage(job)
+    learner = AdaptStage(job, start)
     if job.inputs.simulated and job.settings.ratings.files:
         warn("Your ratings are being used on the demo's sentences. For yours, add data=custom.")
     before = evaluation.starting_output(start)

@@ -1,11 +1,13 @@
 """Drawing from p_tau = softmax(o / tau), and scoring sequences under the same distribution."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from hbfl.data.batching import Tokens, by_length
+from hbfl.modeling.products import inference
 from hbfl.policies.base import Memory, Policy, output_limits
 
 _CHUNK_TOKENS = 800  # scored at a time: little padding, and logits that stay small
@@ -52,6 +54,19 @@ def sample(
 
     mask = torch.arange(step + 1, device=ids.device) < lengths[:, None]
     return Samples(Tokens(ids[:, : step + 1], mask), totals, entropy / lengths.sum())
+
+
+@inference()
+def sample_texts(policy: Policy, sources: Sequence[str], temperature: float) -> list[str]:
+    """One sampled translation of each source."""
+    policy.disable_dropout()
+    texts: dict[int, str] = {}
+    ids = policy.tokenize_sources(sources)
+    for rows in by_length(list(map(len, ids)), 4000):
+        memory = policy.encode(Tokens.pad([ids[row] for row in rows], policy.device))
+        drawn = sample(policy, memory, 1, temperature).tokens.unpad()
+        texts.update(zip(rows, policy.detokenize(drawn), strict=True))
+    return [texts[row] for row in range(len(sources))]
 
 
 def _draw(p: Tensor) -> Tensor:

@@ -43,28 +43,33 @@ def filter_figure(analysis: Analysis, note: str = "") -> bytes:
     return _png(figure)
 
 
-def calibration_figure(points: pd.DataFrame, feedback: str, simulated: bool) -> bytes:
-    """Mean held-out `target` by decile of the `prediction`, which for pairs is a reward margin."""
-    paired = feedback == "pairwise"
+def calibration_figure(points: pd.DataFrame, simulated: bool) -> bytes:
+    """For each type of `feedback`, the mean held-out `target` by decile of the `prediction`."""
+    by_type = points.groupby("feedback")
+    figure = Figure(figsize=(5.2 * len(by_type), 4.6), layout="constrained")
+    panels = figure.subplots(1, len(by_type), squeeze=False)[0]
+    for panel, (feedback, rows) in zip(panels, by_type, strict=True):
+        _calibration(panel, rows[["prediction", "target"]], paired=feedback == "pairwise")
+    figure.suptitle(f"The estimator on held-out sources{' (simulated)' if simulated else ''}")
+    return _png(figure)
+
+
+def _calibration(panel: Axes, points: pd.DataFrame, paired: bool) -> None:
     predicted = (1 + np.tanh(points["prediction"] / 2)) / 2 if paired else points["prediction"]
     deciles = predicted.rank(method="first", pct=True).mul(10).apply(np.ceil)
     groups = points.assign(prediction=predicted).groupby(deciles)
     means, errors = groups.mean(), 2 * groups["target"].sem().fillna(0)
-    figure = Figure(figsize=(5.2, 4.6), layout="constrained")
-    panel = figure.subplots()
     panel.errorbar(
         means["prediction"], means["target"], errors, fmt="o-", color=_REAL, label="Deciles, ± 2 SE"
     )
     middle = (float(means["target"].mean()),) * 2
     panel.axline(middle, slope=1, ls="--", color=_CONTROL, label="Calibrated")
     panel.set(
-        title=f"The estimator on held-out sources{' (simulated)' if simulated else ''}",
         xlabel="Predicted P[a > b]" if paired else "Reward",
         ylabel="Raters' share Q for a" if paired else "Scaled rating",
     )
     panel.legend(frameon=False)
     _tidy(panel)
-    return _png(figure)
 
 
 def _tidy(panel: Axes) -> None:

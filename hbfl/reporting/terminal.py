@@ -50,12 +50,7 @@ def show_training(results: Results) -> None:
     header = ["Estimator, held-out sources", "Value", "95% interval", "Length only"]
     show_table(header, _estimator_rows(results))
     if "test/bleu" not in results:
-        kinds = {name: share for name, share in results.items() if name.startswith("damage/")}
-        shares = (
-            [k.removeprefix("damage/").replace("_", " "), number(share, ".0%")]
-            for k, share in kinds.items()
-        )
-        show_table(["Synthetic damage", "Lowers the reward"], shares)
+        _show_damage(results)
     scores = {name: value for name, value in results.items() if isinstance(value, float)}
     if "p_value/bleu" in scores:
         show_table(["Test set", "Before", "After", "Change", "p"], _before_and_after(scores))
@@ -72,8 +67,21 @@ def _estimator_rows(results: Results) -> Iterable[list[str]]:
             keys = key, f"{key}_low", f"{key}_high", f"length_only/{name}"
             value, low, high, length = (number(results[k], ".3f") for k in keys)
             yield [label, value, f"{low} to {high}", length]
-    if "estimator/spearman_human" in results:
-        yield ["Alpha of the ratings used", number(results["alpha/filtered"], ".3f"), "", ""]
+    for key, alpha in results.items() if "estimator/spearman_human" in results else ():
+        if key.endswith("alpha/filtered"):
+            feedback = key.removesuffix("alpha/filtered").replace("/", " ")
+            yield [f"Alpha of the {feedback}ratings used", number(alpha, ".3f"), "", ""]
+
+
+def _show_damage(results: Results) -> None:
+    texts = {"damage": "Rated text", "damage_in_domain": "Validation text"}
+    keys = [key.split("/") for key in results if key.partition("/")[0] in texts]
+    parts, kinds = (dict.fromkeys(key[i] for key in keys) for i in (0, 1))
+    rows = (
+        [kind.replace("_", " "), *(number(results.get(f"{part}/{kind}"), ".0%") for part in parts)]
+        for kind in kinds
+    )
+    show_table(["Synthetic damage lowers the reward", *(texts[part] for part in parts)], rows)
 
 
 def _before_and_after(scores: Mapping[str, float]) -> Iterable[list[str]]:

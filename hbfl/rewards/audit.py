@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from hbfl.rewards.base import Estimator
-from hbfl.rewards.damage import damage
-from hbfl.rewards.quality import Values, figures, translations
+from hbfl.feedback.targets import translations
+from hbfl.rewards.base import Reward, collect
+from hbfl.rewards.damage import KINDS
+from hbfl.rewards.quality import Values, figures
 from hbfl.runs.errors import UserError
-
-_DAMAGED_SOURCES = 200
 
 
 def audit_ratings(targets: pd.DataFrame, rewards: Values, ter: Values | None) -> dict[str, float]:
@@ -27,14 +26,12 @@ def audit_ratings(targets: pd.DataFrame, rewards: Values, ter: Values | None) ->
     return results | {f"length_only/{n}": f.value() for n, f in figures(targets, brevity, ter)}
 
 
-def audit_damage(estimator: Estimator, targets: pd.DataFrame, seed: int) -> dict[str, float]:
-    """How often each kind of synthetic damage lowers the reward of a rated translation."""
-    texts = translations(targets).sample(frac=1, random_state=seed).drop_duplicates("source")
-    sources, intact = (texts[name].tolist()[:_DAMAGED_SOURCES] for name in ("source", "text"))
-    cases = pd.DataFrame(damage(sources, intact, seed), columns=["row", "kind", "text"])
-    rewards = estimator.score(
-        sources + [sources[row] for row in cases["row"]], intact + cases["text"].tolist()
-    ).numpy()
-    cases["lowered"] = rewards[len(sources) :] < rewards[cases["row"].to_numpy(int)]
-    shares = cases.groupby("kind", sort=False)["lowered"].mean()
-    return {f"damage/{kind}": share for kind, share in shares.items()}
+def audit_damage(reward: Reward, cases: pd.DataFrame) -> dict[str, float]:
+    """How often each kind of damage lowers the reward, for rows of `damage_cases`."""
+    if cases.empty:
+        return {}
+    texts = translations(cases)
+    rewards = collect(reward, texts["source"].tolist(), texts["text"].tolist())
+    intact, damaged = rewards.view(2, -1).numpy()
+    shares = cases.assign(lowered=damaged < intact).groupby("kind")["lowered"].mean()
+    return {kind: float(shares[kind]) for kind in KINDS if kind in shares}

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from hbfl.modeling.checkpoint import Storable
+from hbfl.modeling.products import inference
 from hbfl.runs.errors import UserError
 
 # From sources and their translations to one number each; higher is better.
@@ -28,6 +30,17 @@ def collect(reward: Reward, sources: Sequence[str], translations: Sequence[str])
     return values
 
 
+class Scale(NamedTuple):
+    """Where rewards should lie: for ratings, their mean and standard deviation."""
+
+    centre: float
+    unit: float
+
+
+# What a standard deviation of ratings is worth as a Bradley-Terry margin, roughly.
+LOGITS_PER_UNIT = 5.0
+
+
 class Estimator(Storable):
     """A learned reward rhat(x, y). It never sees a reference.
 
@@ -45,10 +58,14 @@ class Estimator(Storable):
     def forward(self, features: Tensor) -> Tensor:
         """Rewards [N]. Each depends on its own row only."""
 
-    def calibrate(self, features: Tensor) -> None:
+    def calibrate(self, features: Tensor, scale: Scale) -> None:
         """See the training features once, before training."""
 
-    @torch.no_grad()
+    def penalty(self) -> Tensor | float:
+        """The negative log prior of the weights, to be added once to the sum of all losses."""
+        return 0.0
+
+    @inference()
     def score(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
         """The reward [N] of each translation. Needs eval mode, which `load_estimator` sets."""
         if isinstance(sources, str) or isinstance(translations, str):
@@ -60,6 +77,9 @@ class Estimator(Storable):
         pairs = list(zip(sources, translations, strict=True))
         row = {pair: i for i, pair in enumerate(dict.fromkeys(pairs))}
         features = self.featurize([x for x, _ in row], [y for _, y in row])
+        return self.rewards(features)[[row[pair] for pair in pairs]]
+
+    @torch.no_grad()
+    def rewards(self, features: Tensor) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):  # close rewards must not round equal
-            rewards = torch.cat([self(part.to(self.device)) for part in features.split(128)])
-        return rewards.cpu()[[row[pair] for pair in pairs]]
+            return torch.cat([self(part.to(self.device)) for part in features.split(128)]).cpu()

@@ -1,113 +1,128 @@
-"""A head on a frozen multilingual encoder, which compares source and translation token by token."""
+"""A small head on multilingual encoders, which compare source and translation token by token."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import torch
 import transformers
 from torch import Tensor, nn
 
-from hbfl.data.batching import Tokens, by_length
 from hbfl.modeling import hub
 from hbfl.modeling.checkpoint import Blueprint
-from hbfl.rewards.base import Estimator
+from hbfl.rewards import features as measure
+from hbfl.rewards.base import Estimator, Scale
+from hbfl.rewards.text_encoder import LAYERS, TextEncoder
 from hbfl.runs.console import track
 
-_LAYERS = 4  # compared at evenly spaced depths
-_FEATURES = 5 * _LAYERS + 3
-_PAIRS_AT_ONCE = 1024  # bounds the token states held in memory
-_BATCH_TOKENS = 1000
+_PAIRS_AT_ONCE = 512  # bounds the token states held in memory
+_HIDDEN = 32
+# Gaussian priors on the weights, each as strong as so many rated items.
+_PRIOR, _SENTENCE_PRIOR = 100, 20
 
 
-def match_features(source: Tensor, translation: Tensor) -> Tensor:
-    """[5 layers] from token states [layers, tokens, hidden].
+class Head(nn.Module):
+    """A small network on the `few` match and surface features, plus a linear term in all."""
 
-    Per layer: the mean and the worst of each token's best cosine match on the other side, in
-    both directions, and the cosine of the two mean vectors.
-    """
-    cosines = (
-        nn.functional.normalize(source, dim=2) @ nn.functional.normalize(translation, dim=2).mT
-    )
-    covered, supported = cosines.amax(2), cosines.amax(1)
-    whole = torch.cosine_similarity(source.mean(1), translation.mean(1))
-    return torch.cat(
-        [covered.mean(1), covered.amin(1), supported.mean(1), supported.amin(1), whole]
-    )
+    mean: Tensor
+    spread: Tensor
+    scale: Tensor
 
+    def __init__(self, few: int, sentence: int) -> None:
+        super().__init__()
+        self.few = few
+        self.register_buffer("mean", torch.zeros(few + sentence))
+        self.register_buffer("spread", torch.ones(few + sentence))
+        self.register_buffer("scale", torch.tensor([0.0, 1.0]))
+        self.linear = nn.Linear(few + sentence, 1)
+        self.hidden, self.output = nn.Linear(few, _HIDDEN), nn.Linear(_HIDDEN, 1, bias=False)
+        for weight in *self.linear.parameters(), self.output.weight:
+            nn.init.zeros_(weight)
 
-def length_features(source_tokens: int, translation_tokens: int) -> list[float]:
-    ratio = math.log(translation_tokens / source_tokens)
-    return [math.log(source_tokens), ratio, abs(ratio)]
+    def calibrate(self, features: Tensor, scale: Scale) -> None:
+        self.mean.copy_(features.mean(0))
+        self.spread.copy_(features.std(0).clamp(min=1e-4))
+        # Together, the many sentence features count for as much as one of the others.
+        self.spread[self.few :] *= (len(self.spread) - self.few) ** 0.5
+        self.scale.copy_(torch.tensor(scale))
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            z = (features - self.mean) / self.spread
+            bent = self.output(nn.functional.gelu(self.hidden(z[:, : self.few])))
+            centre, unit = self.scale
+            rewards: Tensor = centre + unit * (self.linear(z) + bent).squeeze(1)
+        return rewards
+
+    def penalty(self) -> Tensor:
+        few, sentence = self.linear.weight.tensor_split([self.few], dim=1)
+        squares = (weight.square().sum() for weight in (self.hidden.weight, self.output.weight))
+        return _PRIOR * sum(squares, few.square().sum()) + _SENTENCE_PRIOR * sentence.square().sum()
 
 
 class EncoderEstimator(Estimator):
     architecture = "encoder"
-    mean: Tensor
-    spread: Tensor
 
-    def __init__(self, encoder: Any, tokenizer: Any) -> None:
+    def __init__(self, encoders: Sequence[TextEncoder], files: dict[str, bytes]) -> None:
         super().__init__()
-        self.blueprint = Blueprint({}, hub.pack(encoder, tokenizer))
-        self.encoder, self.tokenizer = encoder.requires_grad_(False).eval(), tokenizer
-        self.max_tokens = hub.max_positions(encoder, tokenizer)
-        depth = encoder.config.num_hidden_layers
-        self.layers = [math.ceil(depth * (i + 1) / _LAYERS) for i in range(_LAYERS)]
-        self.register_buffer("mean", torch.zeros(_FEATURES))
-        self.register_buffer("spread", torch.ones(_FEATURES))
-        self.head = nn.Linear(_FEATURES, 1)
-        nn.init.zeros_(self.head.weight)
-        nn.init.constant_(self.head.bias, 0.5)
+        self.blueprint = Blueprint({"encoders": len(encoders)}, files)
+        self.encoders = list(encoders)
+        self.readers = nn.ModuleList(encoders)
+        few = len(encoders) * LAYERS * measure.MATCH_FEATURES + measure.SURFACE_FEATURES
+        self.head = Head(few, sum(2 * encoder.hidden for encoder in encoders))
 
     @classmethod
-    def pretrained(cls, name: str) -> Self:
-        """An untrained head on the encoder `name`, from the hub or a folder."""
-        hub.check_encoder(name)
-        return cls(*hub.load_pretrained(transformers.AutoModel, name))
+    def pretrained(cls, name: str | Sequence[str]) -> Self:
+        """An untrained head on one or more encoders, each a hub name or a folder."""
+        encoders = list(map(TextEncoder.pretrained, [name] if isinstance(name, str) else name))
+        files = {
+            f"{number}/{file}": raw
+            for number, encoder in enumerate(encoders)
+            for file, raw in hub.pack(encoder.model, encoder.tokenizer).items()
+        }
+        return cls(encoders, files)
 
     @classmethod
     def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:
-        estimator = cls(
-            *hub.unpack(transformers.MODEL_MAPPING, blueprint.files, weights, "encoder.")
-        )
+        encoders = []
+        for n in range(blueprint.settings["encoders"]):
+            files = {name: raw for name, raw in blueprint.files.items() if name.startswith(f"{n}/")}
+            parts = hub.unpack(transformers.MODEL_MAPPING, files, weights, f"readers.{n}.model.")
+            encoders.append(TextEncoder(*parts))
+        estimator = cls(encoders, blueprint.files)
         estimator.load_state_dict(weights)
         return estimator
 
-    @torch.no_grad()
+    def stored_weights(self) -> dict[str, Tensor]:
+        weights = self.state_dict().items()
+        return {name: w.half() if torch.equal(w.half().float(), w) else w for name, w in weights}
+
     def featurize(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
-        self.encoder.eval()
-        features = torch.empty(len(sources), _FEATURES)
         # Sorting brings a source's translations together, so that it is encoded once.
         order = sorted(range(len(sources)), key=lambda row: (len(sources[row]), sources[row]))
+        features = torch.empty(len(sources), len(self.head.mean))
         for start in track(range(0, len(order), _PAIRS_AT_ONCE), "Encoding texts"):
             rows = order[start : start + _PAIRS_AT_ONCE]
-            states = self._token_states([side[r] for r in rows for side in (sources, translations)])
-            for row in rows:
-                x, y = states[sources[row]], states[translations[row]]
-                lengths = x.new_tensor(length_features(x.shape[1], y.shape[1]))
-                with torch.autocast(self.device.type, enabled=False):  # too coarse for cosines
-                    features[row] = torch.cat([match_features(x, y), lengths])
+            features[rows] = self._measure([(sources[r], translations[r]) for r in rows]).cpu()
         return features
 
-    def calibrate(self, features: Tensor) -> None:
-        self.mean.copy_(features.mean(0))
-        self.spread.copy_(features.std(0).clamp(min=1e-4))
+    def calibrate(self, features: Tensor, scale: Scale) -> None:
+        self.head.calibrate(features, scale)
 
     def forward(self, features: Tensor) -> Tensor:
-        rewards: Tensor = self.head((features - self.mean) / self.spread)
-        return rewards.squeeze(1)
+        return self.head.forward(features)
 
-    def _token_states(self, texts: Sequence[str]) -> dict[str, Tensor]:
-        """[layers, tokens, hidden] for each distinct text."""
-        texts = list(dict.fromkeys(texts))
-        encoded = self.tokenizer(texts, truncation=True, max_length=self.max_tokens)["input_ids"]
-        self.cut_texts += sum(len(ids) == self.max_tokens for ids in encoded)
-        states = {}
-        for rows in by_length(list(map(len, encoded)), _BATCH_TOKENS):
-            ids, mask = Tokens.pad([encoded[row] for row in rows], self.device)
-            ids = ids.masked_fill(~mask, self.tokenizer.pad_token_id)
-            hidden = self.encoder(ids, attention_mask=mask, output_hidden_states=True).hidden_states
-            chosen = torch.stack([hidden[layer] for layer in self.layers], dim=1).float()
-            for row, layers in zip(rows, chosen, strict=True):
-                states[texts[row]] = layers[:, : len(encoded[row])]
-        return states
+    def penalty(self) -> Tensor:
+        return self.head.penalty()
+
+    def _measure(self, pairs: Sequence[tuple[str, str]]) -> Tensor:
+        matches, sentences, cut = [], [], set()
+        for encoder in reversed(self.encoders):
+            read = encoder.forward([text for pair in pairs for text in pair])
+            cut |= {text for text, (ids, _) in read.items() if len(ids) == encoder.max_tokens}
+            states = [(read[x].states, read[y].states) for x, y in pairs]
+            with torch.autocast(self.device.type, enabled=False):  # too coarse for cosines
+                matches.append(torch.stack([measure.match_features(*s) for s in states]))
+                sentences.append(torch.stack([measure.sentence_features(*s) for s in states]))
+        self.cut_texts += len(cut)
+        surface = [measure.surface_features(x, y, read[x].ids, read[y].ids) for x, y in pairs]
+        return torch.cat([*matches, matches[0].new_tensor(surface), *sentences], dim=1)

@@ -16,3 +16,11 @@ def bradley_terry_loss(reward_a: Tensor, reward_b: Tensor, q: Tensor) -> Tensor:
     """
     margin = reward_a - reward_b
     return -(q * logsigmoid(margin) + (1 - q) * logsigmoid(-margin)).mean()
+
+
+def damage_loss(intact: Tensor, damaged: Tensor, margin: float) -> Tensor:
+    """mean max(0, margin - (rhat - rhat_damaged)).
+
+    Unlike Bradley-Terry, it stops pushing at the margin, and leaves the rest to the ratings.
+    """
+    return (margin - (intact - damaged)).relu().mean()

@@ -1,41 +1,70 @@
 """Fitting an estimator to ratings."""
 
+import math
+from collections.abc import Callable
+
 import torch
 from pytorch_lightning import LightningModule
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from hbfl.data.ratings import Rated
-from hbfl.rewards.base import Estimator
-from hbfl.rewards.losses import bradley_terry_loss, mse_loss
+from hbfl.modeling.fit import adam
+from hbfl.rewards.base import LOGITS_PER_UNIT, Estimator
+from hbfl.rewards.losses import bradley_terry_loss, damage_loss, mse_loss
+
+_DAMAGE_MARGIN, _DAMAGE_WEIGHT = 0.3, 1.0
 
 
 class RewardEstimatorModule(LightningModule):
-    """The MSE loss for batches of single translations, the Bradley-Terry loss for pairs."""
+    """The MSE loss for ratings, the Bradley-Terry loss for preferences, a hinge for damage.
+
+    `features` gives those of numbered texts. The losses see rewards in multiples of `unit`, which
+    makes them comparable. The estimator's penalty is shared among `items` rated items.
+    """
 
     monitor = "estimator/valid_loss"
 
-    def __init__(self, estimator: Estimator, lr: float) -> None:
+    def __init__(
+        self,
+        estimator: Estimator,
+        features: Callable[[Tensor], Tensor],
+        *,
+        unit: float,
+        items: int,
+        lr: float,
+        decay: bool,
+    ) -> None:
         super().__init__()
-        self.estimator, self.lr = estimator.train(), lr
+        self.estimator, self.features = estimator.train(), features
+        self.unit, self.items, self.lr, self.decay = unit, items, lr, decay
 
     def forward(self, batch: Rated) -> Tensor:
-        """Rewards [batch, sides]."""
-        rewards: Tensor = self.estimator(batch.features.flatten(0, 1))
-        return rewards.float().view(batch.features.shape[:2])
-
-    def loss(self, batch: Rated) -> Tensor:
-        rewards = self.forward(batch)
-        if rewards.shape[1] == 1:
-            return mse_loss(rewards[:, 0], batch.targets)
-        return bradley_terry_loss(rewards[:, 0], rewards[:, 1], batch.targets)
+        texts, places = batch.texts.unique(return_inverse=True)
+        rewards = self.estimator(self.features(texts.cpu()).to(self.device)).float() / self.unit
+        (a, b), targets = rewards[places].unbind(1), batch.targets
+        losses = []
+        if (rows := batch.rated).any():
+            losses.append(rows.sum() * mse_loss(a[rows], targets[rows] / self.unit))
+        if (rows := ~batch.rated & ~batch.damaged).any():
+            logits = LOGITS_PER_UNIT * a[rows], LOGITS_PER_UNIT * b[rows]
+            losses.append(rows.sum() * bradley_terry_loss(*logits, targets[rows]))
+        loss = torch.stack(losses).sum() / (~batch.damaged).sum()
+        if (rows := batch.damaged).any():
+            loss = loss + _DAMAGE_WEIGHT * damage_loss(a[rows], b[rows], _DAMAGE_MARGIN)
+        return loss
 
     def training_step(self, batch: Rated) -> Tensor:
-        loss = self.loss(batch)
+        loss = self.forward(batch) + self.estimator.penalty() / self.items
         self.log("estimator/loss", loss, prog_bar=True)
         return loss
 
     def validation_step(self, batch: Rated) -> None:
-        self.log(self.monitor, self.loss(batch), batch_size=len(batch.targets))
+        self.log(self.monitor, self.forward(batch), batch_size=len(batch.targets))
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam((p for p in self.parameters() if p.requires_grad), lr=self.lr)
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer, steps = adam(self, self.lr), self.trainer.estimated_stepping_batches
+        if not self.decay or not 0 < steps < math.inf:
+            return optimizer
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, int(steps))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

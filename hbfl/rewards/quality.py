@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
+from hbfl.feedback.targets import translations
+
 Values = NDArray[np.floating]
 
 
@@ -78,10 +80,3 @@ def figures(
         texts = translations(targets).assign(reward=rewards.T.flatten(), ter=ter.T.flatten())
         texts = texts.drop_duplicates(["source", "text"]).set_index("source")
         yield "spearman_ter", Figure(spearman, texts[["reward", "ter"]].dropna())
-
-
-def translations(targets: pd.DataFrame) -> pd.DataFrame:
-    """One row per rated `text`, with its source and reference: all of side a, then side b."""
-    shared = targets.columns.intersection(["source", "reference"]).tolist()
-    sides = targets.filter(like="translation").columns.tolist()
-    return targets.melt(shared, sides, value_name="text")

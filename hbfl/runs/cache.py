@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hbfl.runs.console import say
 
 # Raise this when a change makes stored stages differ from what the code would compute now.
-STAGE_VERSION = 1
+STAGE_VERSION = 2
 
 
 def digest_texts(texts: Iterable[str]) -> str:

@@ -1,0 +1,69 @@
+"""A pretrained encoder that turns texts into token states."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from hbfl.data.batching import Tokens, by_length
+from hbfl.modeling import hub
+from hbfl.modeling.products import accelerate
+
+LAYERS = 4  # read at evenly spaced depths
+_BATCH_TOKENS = {"cpu": 600, "cuda": 16_000}
+
+
+class Encoded(NamedTuple):
+    ids: list[int]
+    states: Tensor  # [layers, tokens, hidden]
+
+
+def split_name(name: str) -> tuple[str, int | None]:
+    """NAME:N stands for the first N layers of the model NAME."""
+    shortened = re.fullmatch(r"(.+):([1-9]\d*)", name)
+    return (shortened[1], int(shortened[2])) if shortened else (name, None)
+
+
+class TextEncoder(nn.Module):
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__()
+        self.model, self.tokenizer = model.requires_grad_(False), tokenizer
+        accelerate(model)
+        self.max_tokens = hub.max_positions(model, tokenizer)
+        self.hidden: int = model.config.hidden_size
+        depth = model.config.num_hidden_layers
+        self.layers = [math.ceil(depth * (i + 1) / LAYERS) for i in range(LAYERS)]
+
+    @classmethod
+    def pretrained(cls, name: str) -> Self:
+        name, depth = split_name(name)
+        hub.check_encoder(name, depth)
+        shorter = {"num_hidden_layers": depth} if depth else {}
+        model, tokenizer = hub.load_pretrained(transformers.AutoModel, name, **shorter)
+        # Rounded before anything is learned, the weights take half the room in a checkpoint.
+        return cls(model.half().float(), tokenizer)
+
+    def unfreeze(self) -> None:
+        """Make the layers trainable. The embeddings stay: most words are in no rated text."""
+        for name, weight in self.model.named_parameters():
+            weight.requires_grad_(not re.search("embed|pooler", name))
+
+    def forward(self, texts: Sequence[str]) -> dict[str, Encoded]:
+        """Each distinct text is encoded once, and without dropout."""
+        self.model.eval()
+        texts, device = list(dict.fromkeys(texts)), self.model.device
+        encoded = self.tokenizer(texts, truncation=True, max_length=self.max_tokens)["input_ids"]
+        encoded = [ids or [self.tokenizer.pad_token_id] for ids in encoded]
+        result = {}
+        for rows in by_length(list(map(len, encoded)), _BATCH_TOKENS.get(device.type, 4000)):
+            ids, mask = Tokens.pad([encoded[row] for row in rows], device)
+            ids = ids.masked_fill(~mask, self.tokenizer.pad_token_id)
+            hidden = self.model(ids, attention_mask=mask, output_hidden_states=True).hidden_states
+            chosen = torch.stack([hidden[layer] for layer in self.layers], dim=1).float()
+            for row, layers in zip(rows, chosen, strict=True):
+                result[texts[row]] = Encoded(encoded[row], layers[:, : len(encoded[row])])
+        return result
