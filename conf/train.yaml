@@ -19,7 +19,8 @@ policy:
   max_length_ratio: 2.0  # outputs stop at this many tokens per source token, plus 10
 
 pretrain:
-  batch_size: 60
+  batch_tokens: 2000  # per step, padding included
+  batch_size: null  # and at most so many pairs
   max_tokens: 100  # longer pairs are left out
   trainer: {max_epochs: 4, gradient_clip_val: 1.0}
 

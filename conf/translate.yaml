@@ -9,6 +9,7 @@ policy:
 input: null
 output: null
 accelerator: auto
+precision: 32
 
 hydra:
   job: {name: translate}
@@ -20,4 +21,6 @@ hydra:
 
       policy.beam_size=          1 is greedy; the default is the model's own
       policy.max_length_ratio=   outputs stop at this many tokens per source token, plus 10
+      precision=                 32, or auto: bf16 where the hardware has it, which is faster
+                                 and changes a few translations
       accelerator=               auto, cpu or gpu

@@ -18,13 +18,14 @@ def job(settings: TranslateSettings, folder: Path) -> None:
     check_output(settings.output, settings.input, config.checkpoint)
 
     # Late, so that --help and bad input skip torch.
-    from hbfl.modeling.fit import find_device
+    from hbfl.modeling.fit import autocast, find_device
     from hbfl.modeling.quiet import quiet_libraries
     from hbfl.policies import load_policy, translate
 
     quiet_libraries()
     policy = load_policy(config.checkpoint).to(find_device(accelerator=settings.accelerator))
-    result = translate(policy, sources, config.beam_size, config.max_length_ratio)
+    with autocast(policy.device, settings.precision):
+        result = translate(policy, sources, config.beam_size, config.max_length_ratio)
     write_lines(settings.output, result.texts)
     result.report_cuts()
     cuts = {"cut_sources": result.cut_sources, "cut_outputs": result.cut_outputs}

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pandas as pd
 import pytest
 
-from hbfl.data.corpus import read_corpus
+from hbfl.data.corpus import Corpus, ParallelFiles
 from hbfl.data.wmt_ted import files, remotes
 from hbfl.data.wmt_ted.corpora import plain_lines
 from hbfl.runs.cache import StageCache
@@ -64,7 +64,7 @@ def talks(served, monkeypatch):
 def test_a_corpus_is_downloaded_once_with_a_progress_bar(talks, cache, capsys):
     prefixes = files.locate("adapt.train", None, cache)
     assert "100%" in capsys.readouterr().err
-    corpus = read_corpus(prefixes, "de", "en")
+    corpus = Corpus.of(ParallelFiles(prefixes, "de", "en"))
     assert corpus.sources == ["Tom & ich.", "Eins zwei."]
     assert corpus.references == ["Tom & me.", "One two."]
     talks.unlink()
@@ -78,7 +78,7 @@ def test_a_failed_download_says_what_to_put_where_and_that_works(talks, cache):
     place = cache.root / "downloads" / "de-en.tgz"
     assert str(place) in str(failure.value)
     aside.rename(place)
-    assert len(read_corpus(files.locate("adapt.train", None, cache), "de", "en").sources) == 2
+    assert len(Corpus.of(ParallelFiles(files.locate("adapt.train", None, cache), "de", "en")).sources) == 2
 
 
 def test_a_changed_file_is_refused(talks, cache):

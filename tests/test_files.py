@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from hbfl.data.corpus import read_corpus
+from hbfl.data.corpus import Corpus, ParallelFiles
 from hbfl.runs.cache import StageCache, digest_texts
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import atomic, read_lines, write_lines
@@ -29,10 +29,10 @@ def test_only_a_line_feed_ends_a_line(tmp_path):
 def test_parallel_files_must_match_but_for_blank_lines_at_the_end(tmp_path):
     (tmp_path / "v1.0.de").write_text("a\n\nc\n\n\n")
     (tmp_path / "v1.0.en").write_text("x\ny\nz")
-    assert read_corpus([tmp_path / "v1.0"], "de", "en").sources == ["a", "", "c"]
+    assert Corpus.of(ParallelFiles([tmp_path / "v1.0"], "de", "en")).sources == ["a", "", "c"]
     (tmp_path / "v1.0.de").write_text("a\nb\n")
     with pytest.raises(UserError, match=r"has 2 lines but .* has 3"):
-        read_corpus([tmp_path / "v1.0"], "de", "en")
+        Corpus.of(ParallelFiles([tmp_path / "v1.0"], "de", "en"))
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

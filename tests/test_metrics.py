@@ -6,7 +6,7 @@ import sacrebleu
 import tiny
 
 from hbfl.data.demo.raters import faulty_output
-from hbfl.metrics.corpus import CorpusMetric, length_ratio
+from hbfl.metrics.corpus import CorpusMetric, length_ratio, make_scorer, sentence_scores
 from hbfl.metrics.significance import paired_p_value
 from hbfl.runs.errors import UserError
 
@@ -59,3 +59,19 @@ def test_the_p_value_is_that_of_all_swaps():
     a, b = scored("bleu", outputs(1, 7)), scored("bleu", outputs(2, 7))
     assert paired_p_value(a, b) == pytest.approx(exact, abs=0.02)
     assert paired_p_value(a, a, trials=100) == 1
+
+
+@pytest.mark.parametrize("language", ["en", "zh", "ja"])
+@pytest.mark.parametrize("name", ["bleu", "chrf"])
+def test_batched_sentence_scores_equal_sacrebleus(name, language):
+    random = Random(0)
+    pieces = [*"aab  .,5-\t\n猫😀é&", " the ", "&amp;", "<skipped>", "\xa0", "3.5"]
+    lines = ["".join(random.choices(pieces, k=random.randrange(25))) for _ in range(1000)]
+    texts, references = lines[:500], [*lines[:20], *lines[520:]]
+    scorer = make_scorer(name, language, sentence_level=True)
+    expected = [scorer.sentence_score(y, [r]).score for y, r in zip(texts, references, strict=True)]
+    assert sentence_scores(scorer, texts, references) == pytest.approx(expected, abs=1e-12)
+    metric = CorpusMetric(name, language)
+    metric.update(texts, references)
+    assert metric.compute() == make_scorer(name, language).corpus_score(texts, [references]).score
+    assert sentence_scores(scorer, [""], [""]) == [0]

@@ -13,7 +13,7 @@ from hbfl.data.batching import Tokens
 from hbfl.learners.baselines import RunningMean
 from hbfl.learners.module import OffPolicyLearner, SamplingLearner
 from hbfl.learners.objectives import effective_sample_size, mrt, opl, opl_weights, reinforce
-from hbfl.policies.sampling import log_probs
+from hbfl.policies.scoring import log_probs
 from hbfl.rewards.losses import bradley_terry_loss, mse_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are trying to `self.log")
@@ -67,10 +67,10 @@ def test_reinforce_sums_over_samples_and_averages_over_sources():
 @pytest.mark.parametrize(("temperature", "baseline"), [(1.0, 0.0), (0.5, 0.7)])
 def test_reinforce_is_unbiased_over_all_pairs_of_samples(temperature, baseline):
     policy = Bigram()
-    memory, rows = policy.encode_texts(["1"]), torch.zeros(2, dtype=torch.long)
+    given, rows = policy.source_batch(["1"]), torch.zeros(2, dtype=torch.long)
     mean = torch.zeros_like(policy.table)
     for pair in product(policy.outputs(), repeat=2):
-        log_p = log_probs(policy, memory, rows, Tokens.pad(pair), temperature)
+        log_p = log_probs(policy, given, rows, Tokens.pad(pair), temperature)
         loss = reinforce(log_p[None], torch.tensor([list(map(reward_of, pair))]) - baseline)
         chance = sum(policy.log_p(1, y, temperature) for y in pair).exp().item()
         mean += chance * gradient(loss, policy.table)
@@ -81,7 +81,7 @@ def test_mrt_over_all_outputs_is_the_expected_reward():
     policy = Bigram()
     outputs = policy.outputs()
     rows = torch.zeros(len(outputs), dtype=torch.long)
-    log_p = log_probs(policy, policy.encode_texts(["0"]), rows, Tokens.pad(outputs), 0.5)
+    log_p = log_probs(policy, policy.source_batch(["0"]), rows, Tokens.pad(outputs), 0.5)
     loss = mrt(log_p[None], torch.tensor([list(map(reward_of, outputs))]) - 0.3, alpha=1.0)
     exact = gradient(expected_reward(policy, 0, 0.5), policy.table)
     assert_close(gradient(loss, policy.table), -exact)

@@ -11,7 +11,8 @@ from torch.testing import assert_close
 from hbfl.data.batching import Tokens
 from hbfl.policies import HfPolicy, load_policy, translate
 from hbfl.policies.languages import choose_tag, default_prompt
-from hbfl.policies.sampling import log_probs, sample
+from hbfl.policies.sampling import sample
+from hbfl.policies.scoring import log_probs
 from hbfl.policies.search import beam_search
 from hbfl.runs.errors import UserError
 
@@ -43,11 +44,11 @@ def hf_policy(request, build):
 def test_sampling_and_rescoring_agree(policy, temperature):
     torch.manual_seed(0)
     policy.train().disable_dropout()
-    memory = policy.encode_texts(SOURCES)
-    samples = sample(policy, memory, 6, temperature)
+    given = policy.source_batch(SOURCES)
+    samples = sample(policy, given, 6, temperature)
     assert len(set(samples.tokens.lengths.tolist())) > 1
     rows = torch.arange(len(SOURCES)).repeat_interleave(6)
-    rescored = log_probs(policy, memory, rows, samples.tokens, temperature)
+    rescored = log_probs(policy, given, rows, samples.tokens, temperature)
     assert_close(rescored, samples.log_probs, atol=1e-3, rtol=1e-5)
     rescored.sum().backward()
     assert all(w.grad.isfinite().all() for w in policy.parameters() if w.grad is not None)
@@ -60,10 +61,10 @@ def test_mixed_precision_keeps_the_gradient_after_sampling(policy):
     policy.disable_dropout()
     rows, weights = torch.arange(len(SOURCES)), list(policy.parameters())
     with torch.autocast("cpu"):
-        memory = policy.encode_texts(SOURCES)
-        tokens = sample(policy, memory, 1, 1.0).tokens
-        mixed = log_probs(policy, memory, rows, tokens).sum()
-    full = log_probs(policy, policy.encode_texts(SOURCES), rows, tokens).sum()
+        given = policy.source_batch(SOURCES)
+        tokens = sample(policy, given, 1, 1.0).tokens
+        mixed = log_probs(policy, given, rows, tokens).sum()
+    full = log_probs(policy, policy.source_batch(SOURCES), rows, tokens).sum()
     trained = [weight for weight in weights if weight.requires_grad]
     a, b = (
         torch.cat([g.flatten() for g in torch.autograd.grad(y, trained)]) for y in (mixed, full)
@@ -104,14 +105,14 @@ def test_scores_are_those_of_the_models_own_training_loss(hf_policy):
         p for p, token in zip(per_token, labels.tolist(), strict=True) if token not in tags
     )
     tokens = Tokens.pad(policy.target_ids([target]))
-    ours = log_probs(policy, policy.encode_texts([source]), torch.tensor([0]), tokens)
+    ours = log_probs(policy, policy.source_batch([source]), torch.tensor([0]), tokens)
     assert_close(ours[0], expected)
 
 
 def test_greedy_search_is_that_of_generate(hf_policy):
     policy = hf_policy
     for source, (output,) in zip(
-        SOURCES, beam_search(policy, policy.encode_texts(SOURCES), 1), strict=True
+        SOURCES, beam_search(policy, policy.source_batch(SOURCES), 1), strict=True
     ):
         generated = policy.model.generate(
             torch.tensor(policy.source_ids([source])),
@@ -157,7 +158,7 @@ def test_language_codes():
 def test_samples_follow_the_tempered_distribution():
     torch.manual_seed(0)
     policy, n = tiny.Bigram(), 20_000
-    drawn = Counter(map(tuple, sample(policy, policy.encode_texts(["1"]), n, 1.3).tokens.unpad()))
+    drawn = Counter(map(tuple, sample(policy, policy.source_batch(["1"]), n, 1.3).tokens.unpad()))
     p = torch.stack([policy.log_p(1, y, 1.3) for y in policy.outputs()]).detach().double().exp()
     counts = [drawn[y] for y in policy.outputs()]
     assert stats.chisquare(counts, n * p / p.sum()).pvalue > 0.01
@@ -181,7 +182,7 @@ def test_batched_beam_search_equals_a_plain_one(width, n):
     for seed in range(25):
         policy = tiny.Bigram(seed)
         policy.max_length = 6
-        found = beam_search(policy, policy.encode_texts(["0", "1"]), width, n_best=n)
+        found = beam_search(policy, policy.source_batch(["0", "1"]), width, n_best=n)
         for source in (0, 1):  # bigrams in another order tie, so scores are compared
             both = found[source], plain_beam_search(policy, source, width, n)
             assert_close(*([policy.log_p(source, y) for y in outputs] for outputs in both))

@@ -13,7 +13,7 @@ import torch
 from hbfl.data.batching import Tokens
 from hbfl.modeling.checkpoint import FORMAT
 from hbfl.policies import load_policy
-from hbfl.policies.sampling import log_probs
+from hbfl.policies.scoring import log_probs
 from hbfl.rewards import load_estimator
 
 SOURCE, TRANSLATION = ["Das Kind sieht die Bank."], ["The child sees the bench."]
@@ -24,7 +24,7 @@ def answer(path):
         return load_estimator(path).score(SOURCE, TRANSLATION).item()
     policy = load_policy(path)
     target = Tokens.pad(policy.target_ids(TRANSLATION))
-    return log_probs(policy, policy.encode_texts(SOURCE), torch.tensor([0]), target).item()
+    return log_probs(policy, policy.source_batch(SOURCE), torch.tensor([0]), target).item()
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))

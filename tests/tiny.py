@@ -11,7 +11,7 @@ from hbfl.data.batching import Tokens
 from hbfl.data.demo.language import Grammar
 from hbfl.modeling.subwords import Subwords
 from hbfl.policies import GruPolicy
-from hbfl.policies.base import Memory, Policy
+from hbfl.policies.base import Memory, Policy, Predictions
 
 FAMILIES = ["t5", "marian", "mbart", "mbart50", "m2m100", "nllb"]
 
@@ -62,7 +62,7 @@ def _tokenizer(family, folder):
 def save_model(family, folder):
     """Write a model that `from_pretrained` loads, and return its folder."""
     torch.manual_seed(0)
-    tokenizer = _tokenizer(family, folder)
+    tokenizer = _tokenizer(family.replace("flan", "t5"), folder)
     pad, eos = tokenizer.pad_token_id, tokenizer.eos_token_id
     size = len(tokenizer) + 100 * (family == "m2m100")  # its tags lie past the vocabulary
     common = {"vocab_size": size, "pad_token_id": pad, "eos_token_id": eos}
@@ -70,8 +70,10 @@ def save_model(family, folder):
         sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 66}
         config = tf.XLMRobertaConfig(num_hidden_layers=2, num_attention_heads=2, **sizes, **common)
         model = tf.XLMRobertaModel(config)
-    elif family == "t5":
+    elif family in ("t5", "flan"):
         sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 2, "num_heads": 2}
+        if family == "flan":
+            sizes |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
         config = tf.T5Config(decoder_start_token_id=pad, **sizes, **common)
         model = tf.T5ForConditionalGeneration(config)
     else:
@@ -134,9 +136,10 @@ class Bigram(Policy):
 
     def logits(self, memory, rows, target):
         previous = torch.nn.functional.pad(target.ids[:, :-1], (1, 0))
-        return memory.states[rows[:, None], previous][target.mask]
+        logits = memory.states[rows[:, None], previous][target.mask]
+        return Predictions(logits, torch.arange(len(logits)))
 
-    def decoder(self, memory):
+    def decoder(self, memory, width, steps):
         return _BigramDecoder(memory.states)
 
 

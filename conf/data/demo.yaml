@@ -2,3 +2,6 @@
 # Generated text and simulated raters. Needs no network.
 data:
   name: demo
+
+pretrain:
+  batch_size: 60

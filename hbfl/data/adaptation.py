@@ -9,7 +9,7 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import ShuffledBatches, Tokenize, TokenStore, loader
+from hbfl.data.batching import ShuffledBatches, Tokenize, loader
 from hbfl.data.corpus import Corpus
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
@@ -39,7 +39,8 @@ class AdaptationDataModule(LightningDataModule):
         super().__init__()
         self.train, self.valid = train, valid
         sources = train.sources if isinstance(train, Log) else train
-        lengths = TokenStore(sources, tokenize_sources).lengths
+        blocks = (sources[start : start + 20_000] for start in range(0, len(sources), 20_000))
+        lengths = np.array([len(ids) for block in blocks for ids in tokenize_sources(block)])
         rows = np.flatnonzero(np.fromiter(map(bool, sources), bool) & (lengths <= max_tokens))
         limit = f"learner.max_tokens={max_tokens}"
         if len(rows) < 2:

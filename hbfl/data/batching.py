@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -32,43 +32,30 @@ class Tokens(NamedTuple):
         return self.mask.sum(1)
 
     def rows(self, index: Tensor) -> "Tokens":
-        """The chosen rows, without the padding that only other rows needed."""
-        mask = self.mask[index]
-        width = int(mask.sum(1).max())
-        return Tokens(self.ids[index, :width], mask[:, :width])
+        return Tokens(self.ids[index], self.mask[index]).trimmed()
+
+    def trimmed(self) -> "Tokens":
+        """Without the padding that no row needs."""
+        width = int(self.lengths.max())
+        return Tokens(self.ids[:, :width], self.mask[:, :width])
 
     def unpad(self) -> list[list[int]]:
         return [ids[:n] for ids, n in zip(self.ids.tolist(), self.lengths.tolist(), strict=True)]
 
 
-class TokenStore:
-    """A tokenised corpus in one flat array: four bytes a token."""
-
-    def __init__(self, texts: Sequence[str], tokenize: Tokenize, chunk: int = 50_000) -> None:
-        flat, lengths = [], []
-        for start in range(0, len(texts), chunk):
-            sequences = tokenize(texts[start : start + chunk])
-            flat.append(np.fromiter(chain.from_iterable(sequences), np.int32))
-            lengths.append(np.fromiter(map(len, sequences), np.int64))
-        self.flat, self.lengths = np.concatenate(flat), np.concatenate(lengths)
-        self.ends = self.lengths.cumsum()
-
-    def batch(self, rows: Sequence[int]) -> Tokens:
-        ends, lengths = self.ends[rows], self.lengths[rows]
-        spans = zip(ends - lengths, ends, strict=True)
-        return Tokens.pad([self.flat[start:end].tolist() for start, end in spans])
-
-
 def by_length(lengths: ArrayLike, max_tokens: int) -> list[list[int]]:
     """Row numbers in batches of at most `max_tokens` after padding, the longest rows first."""
-    sizes = np.maximum(lengths, 1)
+    sizes = np.asarray(lengths)
     order = np.argsort(-sizes, kind="stable")
-    batches, start = [], 0
-    while start < len(order):
-        end = start + max(1, max_tokens // int(sizes[order[start]]))
-        batches.append(order[start:end].tolist())
-        start = end
-    return batches
+    return [order[span].tolist() for span in _spans(sizes[order], max_tokens)]
+
+
+def _spans(falling: NDArray[Any], max_tokens: int, max_rows: int | None = None) -> list[slice]:
+    spans, start = [], 0
+    while start < len(falling):
+        rows = max(1, max_tokens // max(1, int(falling[start])))
+        spans.append(slice(start, start := start + min(rows, max_rows or rows)))
+    return spans
 
 
 class ShuffledBatches:
@@ -96,6 +83,32 @@ class ShuffledBatches:
         pool = np.arange(len(rows)) // (self.size * self._POOL)
         batches = rows[np.lexsort((self.lengths[rows], pool))].reshape(-1, self.size)
         return (batch.tolist() for batch in random.permutation(batches))
+
+
+class TokenBatches:
+    """Batches of like length, with at most `max_tokens` after padding and at most `max_rows` rows.
+
+    Rows of equal length mix anew each epoch, and the batches come in a new order.
+    """
+
+    def __init__(
+        self, rows: ArrayLike, lengths: ArrayLike, max_tokens: int, max_rows: int | None, seed: int
+    ) -> None:
+        self.rows, self.lengths = np.asarray(rows), np.asarray(lengths)
+        self.spans = _spans(np.sort(self.lengths[self.rows])[::-1], max_tokens, max_rows)
+        self.seed, self.epoch = seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        random = np.random.default_rng([self.seed, self.epoch])
+        rows = random.permutation(self.rows)
+        rows = rows[np.argsort(-self.lengths[rows], kind="stable")]
+        return (rows[self.spans[i]].tolist() for i in random.permutation(len(self)))
 
 
 class _Batches(Dataset[Any]):

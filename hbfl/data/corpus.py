@@ -1,12 +1,18 @@
 """Parallel text: one file per language, one segment per line."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, zip_longest
 from pathlib import Path
+from random import Random
+from typing import Self
 
-from hbfl.runs.cache import digest_texts
+from hbfl.runs.cache import digest_file, digest_texts
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
+from hbfl.runs.files import read_lines, stream_lines
+
+_BLOCK = 20_000
 
 
 @dataclass(frozen=True)
@@ -14,37 +20,67 @@ class Corpus:
     sources: list[str]
     references: list[str]
 
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[str, str]]) -> Self:
+        rows = list(pairs)
+        return cls([source for source, _ in rows], [reference for _, reference in rows])
+
     def digest(self) -> str:
         return digest_texts([digest_texts(self.sources), digest_texts(self.references)])
+
+
+class ParallelFiles:
+    """A corpus that stays on disk. Creating it checks the files, so that a fault shows early."""
+
+    def __init__(self, prefixes: Sequence[Path], source_lang: str, target_lang: str) -> None:
+        if source_lang == target_lang:
+            raise UserError(f"data.source_lang and data.target_lang are both {source_lang}.")
+        self.files = [(_file(p, source_lang), _file(p, target_lang)) for p in prefixes]
+        self.size = sum(1 for _ in self)
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        for paths in self.files:
+            filled = False
+            for source, reference in zip_longest(*map(stream_lines, paths)):
+                if source is not None and reference is not None:
+                    filled = filled or bool(source and reference)
+                    yield source, reference
+                elif source or reference:  # spare blank lines at the end do no harm
+                    a, b = (f"{path} has {sum(1 for _ in stream_lines(path))}" for path in paths)
+                    raise UserError(
+                        f"{a} lines but {b}: parallel files need one line each per sentence."
+                    )
+            if not filled:
+                raise UserError(f"{paths[0]} and {paths[1]} hold no pair of texts.")
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_texts(digest_file(path) for paths in self.files for path in paths)
+
+    def filled_blocks(self) -> Iterator[Corpus]:
+        """The pairs with text on both sides, some thousands at a time."""
+        pairs = filter(all, self)
+        while block := list(islice(pairs, _BLOCK)):
+            yield Corpus.of(block)
+
+    def sample(self, size: int) -> Corpus:
+        """At most `size` pairs, in their order; always the same ones."""
+        rows = set(Random(0).sample(range(self.size), min(size, self.size)))
+        return Corpus.of(pair for row, pair in enumerate(self) if row in rows)
 
 
 def read_sources(prefixes: Sequence[Path], language: str) -> list[str]:
     """The lines of PREFIX.LANGUAGE, for each prefix in turn."""
     lines: list[str] = []
     for prefix in prefixes:
-        path = Path(f"{prefix}.{language}")
-        if not path.exists() and prefix.is_file():
-            raise UserError(f"{prefix} is a file: give the prefix that .{language} completes.")
-        part = read_lines(path)
-        if not any(part):
+        if not any(part := read_lines(path := _file(prefix, language))):
             raise UserError(f"{path} holds no text.")
         lines += part
     return lines
 
 
-def read_corpus(prefixes: Sequence[Path], source_lang: str, target_lang: str) -> Corpus:
-    if source_lang == target_lang:
-        raise UserError(f"data.source_lang and data.target_lang are both {source_lang}.")
-    corpus = Corpus([], [])
-    for prefix in prefixes:
-        sources = read_sources([prefix], source_lang)
-        references = read_sources([prefix], target_lang)
-        shared = min(len(sources), len(references))
-        if any(sources[shared:] + references[shared:]):  # spare blank lines at the end do no harm
-            raise UserError(
-                f"{prefix}.{source_lang} has {len(sources)} lines but {prefix}.{target_lang} has "
-                f"{len(references)}: parallel files need one line each per sentence."
-            )
-        corpus.sources.extend(sources[:shared])
-        corpus.references.extend(references[:shared])
-    return corpus
+def _file(prefix: Path, language: str) -> Path:
+    path = Path(f"{prefix}.{language}")
+    if not path.exists() and prefix.is_file():
+        raise UserError(f"{prefix} is a file: give the prefix that .{language} completes.")
+    return path

@@ -1,13 +1,15 @@
 """Parallel text for supervised training: WMT17 in the paper."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import ShuffledBatches, Tokenize, Tokens, TokenStore, by_length, loader
-from hbfl.data.corpus import Corpus
+from hbfl.data.batching import TokenBatches, Tokenize, Tokens, by_length, loader
+from hbfl.data.corpus import ParallelFiles
+from hbfl.data.token_store import TokenStore
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
 
@@ -17,43 +19,52 @@ class Pairs(NamedTuple):
     target: Tokens
 
 
-class _TokenizedCorpus:
-    def __init__(self, corpus: Corpus, source: Tokenize, target: Tokenize) -> None:
-        self.sources = TokenStore(corpus.sources, source)
-        self.targets = TokenStore(corpus.references, target)
+class TokenizedCorpus:
+    """The pairs that `write` has put in a folder."""
+
+    def __init__(self, folder: Path, vocabulary: int) -> None:
+        self.sources = TokenStore(folder / "sources.bin", vocabulary)
+        self.targets = TokenStore(folder / "targets.bin", vocabulary)
         self.lengths = np.maximum(self.sources.lengths, self.targets.lengths)
+
+    @staticmethod
+    def write(
+        folder: Path, vocabulary: int, corpus: ParallelFiles, source: Tokenize, target: Tokenize
+    ) -> None:
+        """Pairs with an empty side are left out."""
+        sources = (source(block.sources) for block in corpus.filled_blocks())
+        targets = (target(block.references) for block in corpus.filled_blocks())
+        TokenStore.write(folder / "sources.bin", vocabulary, sources)
+        TokenStore.write(folder / "targets.bin", vocabulary, targets)
 
     def batch(self, rows: list[int]) -> Pairs:
         return Pairs(self.sources.batch(rows), self.targets.batch(rows))
 
 
 class PretrainingDataModule(LightningDataModule):
-    """Pairs with an empty side or more than `max_tokens` on one side are not trained on."""
+    """Pairs with more than `max_tokens` on one side are not trained on."""
 
     def __init__(
         self,
-        train: Corpus,
-        valid: Corpus,
-        tokenize_sources: Tokenize,
-        tokenize_targets: Tokenize,
+        train: TokenizedCorpus,
+        valid: TokenizedCorpus,
         *,
-        batch_size: int,
+        batch_tokens: int,
+        batch_size: int | None,
         max_tokens: int,
         seed: int,
     ) -> None:
         super().__init__()
-        self.train = _TokenizedCorpus(train, tokenize_sources, tokenize_targets)
-        self.valid = _TokenizedCorpus(valid, tokenize_sources, tokenize_targets)
-        filled = np.fromiter(map(all, zip(train.sources, train.references, strict=True)), bool)
-        rows = np.flatnonzero(filled & (self.train.lengths <= max_tokens))
+        self.train, self.valid = train, valid
+        rows = np.flatnonzero(train.lengths <= max_tokens)
         if not len(rows):
-            raise UserError(f"No training pair has text on both sides within {max_tokens} tokens.")
-        if left_out := len(filled) - len(rows):
-            say(f"Left out {left_out:,} pairs that are empty or over {max_tokens} tokens.")
-        self.batches = ShuffledBatches(rows, self.train.lengths, batch_size, seed)
+            raise UserError(f"No training pair is within pretrain.max_tokens={max_tokens}.")
+        if left_out := len(train.lengths) - len(rows):
+            say(f"Left out {left_out:,} pairs of over {max_tokens} tokens.")
+        self.batches = TokenBatches(rows, train.lengths, batch_tokens, batch_size, seed)
 
     def train_dataloader(self) -> DataLoader[Any]:
         return loader(self.batches, self.train.batch)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return loader(by_length(self.valid.lengths, 4000), self.valid.batch)
+        return loader(by_length(self.valid.lengths, 2000), self.valid.batch)

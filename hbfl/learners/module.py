@@ -8,13 +8,13 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from hbfl.data.adaptation import Log
-from hbfl.data.batching import Tokens
 from hbfl.learners.baselines import RunningMean
 from hbfl.learners.objectives import SampledObjective, effective_sample_size, opl_weights
 from hbfl.metrics.corpus import CorpusMetric, length_ratio
-from hbfl.policies.base import Policy
-from hbfl.policies.sampling import log_probs, sample
-from hbfl.policies.search import translate
+from hbfl.modeling.fit import adam
+from hbfl.policies import Policy, translate
+from hbfl.policies.sampling import sample
+from hbfl.policies.scoring import log_probs
 from hbfl.rewards.base import Reward, collect
 
 
@@ -52,8 +52,7 @@ class BanditLearnerModule(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # MRT's alpha makes gradients about 1,000 times smaller, so Adam's eps shrinks with them.
-        weights = [weight for weight in self.policy.parameters() if weight.requires_grad]
-        return torch.optim.Adam(weights, lr=self.lr, eps=1e-11)
+        return adam(self.policy, self.lr, eps=1e-11)
 
     def _log_training(self, **values: Tensor) -> None:
         for name, value in values.items():
@@ -70,10 +69,10 @@ class OffPolicyLearner(BanditLearnerModule):
         self.objective = objective
 
     def training_step(self, batch: Log) -> Tensor:
-        memory = self.policy.encode_texts(batch.sources)
-        target = Tokens.pad(self.policy.tokenize_targets(batch.translations), self.device)
+        source = self.policy.source_batch(batch.sources)
+        target = self.policy.target_batch(batch.translations)
         rows = torch.arange(len(batch.sources), device=self.device)
-        log_p = log_probs(self.policy, memory, rows, target)
+        log_p = log_probs(self.policy, source, rows, target)
         # A shift leaves the gradient as it is, but rids equal rewards of rounding noise.
         loss = self.objective(log_p, target.lengths, batch.rewards - batch.rewards.mean())
         weights = opl_weights(log_p, target.lengths)
@@ -105,15 +104,17 @@ class SamplingLearner(BanditLearnerModule):
         self.baseline = RunningMean() if baseline else None
 
     def training_step(self, sources: list[str]) -> Tensor:
-        memory = self.policy.encode_texts(sources)
-        samples = sample(self.policy, memory, self.k, self.temperature, self.max_length_ratio)
+        source = self.policy.source_batch(sources)
+        samples = sample(self.policy, source, self.k, self.temperature, self.max_length_ratio)
         texts = self.policy.detokenize(samples.tokens.unpad())
-        repeated = [source for source in sources for _ in range(self.k)]
+        repeated = [text for text in sources for _ in range(self.k)]
         rewards = collect(self.reward, repeated, texts).to(self.device).view(-1, self.k)
         baseline = self.baseline(rewards) if self.baseline else rewards.new_zeros(())
 
         rows = torch.arange(len(sources), device=self.device).repeat_interleave(self.k)
-        log_p = log_probs(self.policy, memory, rows, samples.tokens, self.temperature)
+        log_p = log_probs(
+            self.policy, source, rows, samples.tokens, self.temperature, samples.log_probs
+        )
         loss = self.objective(log_p.view(-1, self.k), rewards - baseline)
         self._log_training(
             loss=loss,

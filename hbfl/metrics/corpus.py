@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from sacrebleu.metrics import base, bleu, chrf, ter
 from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities.data import dim_zero_cat
 
 from hbfl.data.languages import find_language
+from hbfl.metrics.ngrams import bleu_statistics, chrf_statistics, sentence_bleu
 from hbfl.runs.errors import UserError
 
 MetricName = Literal["bleu", "chrf", "ter"]
@@ -30,11 +33,37 @@ def make_scorer(name: MetricName, language: str, *, sentence_level: bool = False
     return ter.TER(normalized=unspaced, asian_support=unspaced)
 
 
+def statistics(scorer: base.Metric, texts: Sequence[str], references: Sequence[str]) -> ArrayLike:
+    """[sentences, statistics]"""
+    if len(texts) != len(references):  # sacrebleu would score the shorter prefix
+        raise UserError(f"{len(texts)} translations for {len(references)} references.")
+    if isinstance(scorer, bleu.BLEU):
+        return bleu_statistics(scorer, texts, references)
+    if isinstance(scorer, chrf.CHRF):
+        return chrf_statistics(scorer, texts, references)
+    return np.array(scorer._extract_corpus_statistics(texts, [references]))
+
+
+def sentence_scores(
+    scorer: base.Metric, texts: Sequence[str], references: Sequence[str]
+) -> list[float]:
+    """What `scorer.sentence_score` gives for each."""
+    lines = list(zip(texts, references, strict=True))
+    if not (distinct := list(dict.fromkeys(lines))):
+        return []
+    rows = np.asarray(statistics(scorer, *zip(*distinct, strict=True)))
+    if isinstance(scorer, bleu.BLEU):
+        values = sentence_bleu(rows).tolist()
+    else:
+        values = [scorer._compute_score_from_stats(row).score for row in rows.tolist()]
+    scores = dict(zip(distinct, values, strict=True))
+    return [scores[line] for line in lines]
+
+
 def sentence_ter(texts: Sequence[str], references: Sequence[str], language: str) -> list[float]:
     """NaN where the reference is empty."""
-    scorer, lines = make_scorer("ter", language), list(zip(texts, references, strict=True))
-    scores = {(y, ref): scorer.sentence_score(y, [ref]).score for y, ref in set(lines) if ref}
-    return [scores.get(line, math.nan) for line in lines]
+    scores = sentence_scores(make_scorer("ter", language), texts, references)
+    return [score if ref else math.nan for score, ref in zip(scores, references, strict=True)]
 
 
 class CorpusMetric(Metric):
@@ -46,13 +75,12 @@ class CorpusMetric(Metric):
     def __init__(self, name: MetricName, language: str = "en") -> None:
         super().__init__()
         self.scorer = make_scorer(name, language)
+        self.scorer.num_refs = 1  # for the signature
         self.add_state("rows", default=[], dist_reduce_fx="cat")
 
     def update(self, translations: Sequence[str], references: Sequence[str]) -> None:
-        if len(translations) != len(references):  # sacrebleu would score the shorter prefix
-            raise UserError(f"{len(translations)} translations for {len(references)} references.")
-        statistics = self.scorer._extract_corpus_statistics(translations, [references])
-        self.rows.append(torch.tensor(statistics, dtype=torch.float64))
+        rows = statistics(self.scorer, translations, references)
+        self.rows.append(torch.tensor(rows, dtype=torch.float64))
 
     def compute(self) -> Tensor:
         return torch.tensor(self.from_totals(self.statistics.sum(0)), dtype=torch.float64)

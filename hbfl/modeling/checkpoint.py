@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hbfl.modeling.migrations import MIGRATIONS
+from hbfl.runs.cache import digest_texts
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import atomic
 
@@ -21,6 +22,9 @@ class Blueprint(NamedTuple):
 
     settings: dict[str, Any]
     files: dict[str, bytes]
+
+    def digest(self) -> str:
+        return digest_texts([str(self.settings), *(raw.hex() for raw in self.files.values())])
 
 
 class Storable(nn.Module, ABC):

@@ -73,6 +73,12 @@ def fastest_precision(device: torch.device) -> str:
     return "bf16-mixed" if native else "32-true"
 
 
+def autocast(device: torch.device, precision: object) -> torch.autocast:
+    """bf16 products outside a trainer, if `precision`, by Lightning's names or auto, has them."""
+    chosen = fastest_precision(device) if precision == "auto" else str(precision)
+    return torch.autocast(device.type, torch.bfloat16, enabled="bf16" in chosen)
+
+
 def adam(module: torch.nn.Module, lr: float, **options: Any) -> torch.optim.Adam:
     """Fused Adam on the trainable weights."""
     weights = [weight for weight in module.parameters() if weight.requires_grad]

@@ -13,9 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_packed: ContextVar[dict[tuple[Tensor, torch.dtype], Tensor] | None] = ContextVar(
-    "packed", default=None
-)
+_packed: ContextVar[dict[object, Tensor] | None] = ContextVar("packed", default=None)
 
 
 @contextmanager
@@ -32,16 +30,35 @@ def inference() -> Iterator[None]:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, with its autocasting."""
-    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
-    if x.is_cpu and x.numel() and _has_onednn(dtype):
-        if (packed := _packed.get()) is not None and not torch.is_grad_enabled():
-            if (key := (weight, dtype)) not in packed:
-                packed[key] = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), 64)
-            return _product(x.to(dtype), packed[key], bias)
-        if dtype == torch.float32:
-            result: Tensor = _Product.apply(x, weight, bias)  # type: ignore[no-untyped-call]
-            return result
+    if (store := _packed.get()) is not None and not torch.is_grad_enabled():
+        dtype = product_dtype(weight)
+        if (key := (weight.data_ptr(), weight.shape, dtype)) not in store:
+            store[key] = pack(weight, dtype)
+        return packed_product(x, store[key], bias)
+    if product_dtype(weight) == torch.float32 and _suits_onednn(weight) and x.numel():
+        rows = x.reshape(-1, x.shape[-1])
+        result: Tensor = _Product.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
+        return result if x.ndim == 2 else result.unflatten(0, x.shape[:-1])
     return nn.functional.linear(x, weight, bias)
+
+
+def product_dtype(weight: Tensor) -> torch.dtype:
+    device = weight.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+
+
+def pack(weight: Tensor, dtype: torch.dtype) -> Tensor:
+    """A weight in the form that `packed_product` is fastest with. It has no gradient."""
+    weight = weight.detach().to(dtype)
+    if _suits_onednn(weight):
+        weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 64)
+    return weight
+
+
+def packed_product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if weight.is_mkldnn:
+        return _product(x.to(weight.dtype), weight, bias)
+    return nn.functional.linear(x.to(weight.dtype), weight, bias)
 
 
 class Linear(nn.Linear):
@@ -56,13 +73,15 @@ def accelerate(model: nn.Module) -> None:
             module.__class__ = Linear
 
 
+def _suits_onednn(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype in _onednn_dtypes()
+
+
 @cache
-def _has_onednn(dtype: torch.dtype) -> bool:
+def _onednn_dtypes() -> list[torch.dtype]:
     if not (torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2")):
-        return False
-    if dtype == torch.bfloat16:
-        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    return dtype == torch.float32
+        return []
+    return [torch.float32] + [torch.bfloat16] * torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -79,9 +98,8 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
-        rows = grad.reshape(-1, grad.shape[-1])
         return (
             _product(grad, weight.T) if for_x else None,
-            _product(rows.T, x.reshape(len(rows), -1).T) if for_weight else None,
-            rows.sum(0) if for_bias else None,
+            _product(grad.T, x.T) if for_weight else None,
+            grad.sum(0) if for_bias else None,
         )

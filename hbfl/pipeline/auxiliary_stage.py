@@ -22,7 +22,8 @@ class AuxiliaryStage:
     def __init__(self, job: Job, start: PolicyStage) -> None:
         self.job, self.config = job, job.settings.estimator.auxiliary
         self.start = start
-        corpus, rated = job.inputs.corpus("pretrain.train"), set(job.all_targets["source"])
+        corpus = job.inputs.files("pretrain.train").sample(max(100_000, 2 * self.config.sources))
+        rated = set(job.all_targets["source"])
         rows = [row for row, text in enumerate(corpus.sources) if text and text not in rated]
         if not rows:
             raise UserError(

@@ -35,6 +35,8 @@ def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> N
     """Call `job` with the settings of conf/NAME.yaml and the run folder, once per job."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # Hydra takes -m only before or after all overrides.
+    sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))
 
     @hydra.main(config_path=str(CONF), config_name=name, version_base="1.3")
     def launch(config: DictConfig) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from hbfl.agreement.selection import Options
-from hbfl.data.corpus import Corpus, read_corpus, read_sources
+from hbfl.data.corpus import Corpus, ParallelFiles, read_sources
 from hbfl.data.demo import files as demo
 from hbfl.data.wmt_ted import files as wmt_ted
 from hbfl.feedback.ratings import Feedback, Ratings
@@ -27,9 +27,11 @@ class Inputs:
     def corpus(self, name: str) -> Corpus:
         """A parallel corpus by its key under `data`, such as adapt.test."""
         if name not in self._corpora:
-            languages = self.data.source_lang, self.data.target_lang
-            self._corpora[name] = read_corpus(self._prefixes(name), *languages)
+            self._corpora[name] = Corpus.of(self.files(name))
         return self._corpora[name]
+
+    def files(self, name: str) -> ParallelFiles:
+        return ParallelFiles(self._prefixes(name), self.data.source_lang, self.data.target_lang)
 
     def sources(self, name: str) -> list[str]:
         return read_sources(self._prefixes(name), self.data.source_lang)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pytorch_lightning import seed_everything
 
+from hbfl.data.corpus import ParallelFiles
 from hbfl.data.languages import find_language
-from hbfl.data.pretraining import PretrainingDataModule
+from hbfl.data.pretraining import PretrainingDataModule, TokenizedCorpus
 from hbfl.modeling import hub
 from hbfl.modeling.fit import fit
 from hbfl.pipeline.components import bind
@@ -17,6 +18,8 @@ from hbfl.runs.cache import digest_file
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
 from hbfl.runs.run import read_results, write_results
+
+_VOCABULARY_PAIRS = 200_000  # more only slow BPE down
 
 
 class PolicyStage:
@@ -60,13 +63,11 @@ class PolicyStage:
         if self.trains:
             pretrain = self.settings.pretrain
             self.options = job.trainer_options("pretrain", pretrain.trainer)
-            self.train, self.valid = (
-                job.inputs.corpus(f"pretrain.{s}") for s in ("train", "valid")
-            )
+            self.train, self.valid = (job.inputs.files(f"pretrain.{s}") for s in ("train", "valid"))
             self.key |= pretrain.model_dump() | {
                 "trainer": self.options,
-                "train": self.train.digest(),
-                "valid": self.valid.digest(),
+                "train": self.train.digest,
+                "valid": self.valid.digest,
                 "seed": self.settings.seed,
             }
 
@@ -89,14 +90,12 @@ class PolicyStage:
 
     def _pretrain(self, folder: Path) -> None:
         config, seed = self.settings.pretrain, self.settings.seed
-        say(f"Pre-training the policy on {len(self.train.sources):,} sentence pairs")
+        say(f"Pre-training the policy on {self.train.size:,} sentence pairs")
         seed_everything(seed, verbose=False)
-        policy = self.build(corpus=self.train) if self.given is None else self.given
+        policy = self.given or self.build(corpus=self.train.sample(_VOCABULARY_PAIRS))
         data = PretrainingDataModule(
-            self.train,
-            self.valid,
-            policy.tokenize_sources,
-            policy.tokenize_targets,
+            *(self._tokenized(corpus, policy) for corpus in (self.train, self.valid)),
+            batch_tokens=config.batch_tokens,
             batch_size=config.batch_size,
             max_tokens=config.max_tokens,
             seed=seed,
@@ -108,3 +107,11 @@ class PolicyStage:
         policy.languages = self.languages
         policy.save(folder / "policy.ckpt")
         write_results(folder, fitted._asdict())
+
+    def _tokenized(self, corpus: ParallelFiles, policy: Policy) -> TokenizedCorpus:
+        def write(folder: Path) -> None:
+            tokenizers = policy.tokenize_sources, policy.tokenize_targets
+            TokenizedCorpus.write(folder, policy.vocabulary, corpus, *tokenizers)
+
+        key = {"corpus": corpus.digest, "tokenizer": policy.blueprint.digest()}
+        return TokenizedCorpus(self.job.cache.fetch("tokens", key, write), policy.vocabulary)

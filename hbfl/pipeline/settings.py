@@ -115,7 +115,8 @@ class StageSettings(Section):
 
 
 class PretrainSettings(StageSettings):
-    batch_size: PositiveInt
+    batch_tokens: PositiveInt
+    batch_size: PositiveInt | None
     max_tokens: PositiveInt
 
 
@@ -183,7 +184,9 @@ class InputSettings(Section):
 
 class ReliabilitySettings(InputSettings):
     bootstrap: Annotated[int, Field(ge=0, le=100_000)]
-    estimator: Component | None = Field(None, exclude=True)  # set by the data group, and unused
+    # Set by the data group, and unused.
+    estimator: Component | None = Field(None, exclude=True)
+    pretrain: Component | None = Field(None, exclude=True)
 
 
 class TrainSettings(InputSettings):
@@ -205,6 +208,7 @@ class FileSettings(Section):
 
 class TranslateSettings(FileSettings):
     policy: DecodingSettings
+    precision: Literal[32, "auto"]
 
 
 class CheckpointSettings(Section):

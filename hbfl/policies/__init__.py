@@ -6,7 +6,7 @@ from hbfl.modeling import checkpoint
 from hbfl.policies.base import Policy
 from hbfl.policies.gru import GruPolicy
 from hbfl.policies.hf import HfPolicy
-from hbfl.policies.search import translate
+from hbfl.policies.translation import translate
 
 __all__ = ["GruPolicy", "HfPolicy", "Policy", "load_policy", "translate"]
 

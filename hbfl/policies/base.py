@@ -17,6 +17,16 @@ class Memory(NamedTuple):
     states: Tensor  # [B, S, hidden]
     mask: Tensor  # [B, S]
 
+    def of(self, rows: Tensor) -> "Memory":
+        return Memory(self.states[rows], self.mask[rows])
+
+
+class Predictions(NamedTuple):
+    """Next-token logits for teacher-forced targets. Equal prefixes may share a row."""
+
+    logits: Tensor  # [prefixes, V]
+    rows: Tensor  # [real tokens]: the row that predicts each
+
 
 class Decoder(Protocol):
     """A decoding in progress. It starts with one row per source."""
@@ -25,7 +35,7 @@ class Decoder(Protocol):
         """Logits [rows, V] of the token after `previous` [rows], which is None at the start."""
 
     def select(self, rows: Tensor) -> None:
-        """Go on with these rows only; they may repeat."""
+        """Go on with these rows only; they may repeat, and stay in the order of their sources."""
 
 
 class Policy(Storable):
@@ -33,6 +43,7 @@ class Policy(Storable):
 
     kind = "policy"
     eos: int
+    vocabulary: int  # all ids are below this
     max_length: int  # in tokens, for sources and for outputs
     beam_size: int  # the width that this model searches with by default
 
@@ -51,11 +62,12 @@ class Policy(Storable):
     def encode(self, source: Tokens) -> Memory: ...
 
     @abstractmethod
-    def decoder(self, memory: Memory) -> Decoder: ...
+    def decoder(self, memory: Memory, width: int, steps: int) -> Decoder:
+        """For at most `steps` steps, with at most `width` rows per source."""
 
     @abstractmethod
-    def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Tensor:
-        """Logits [real tokens, V] for targets [N, T] of the sources `rows` [N]."""
+    def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Predictions:
+        """For targets [N, T] of the sources at the ascending `rows` [N]."""
 
     def disable_dropout(self) -> None:
         """Make sampling and scoring agree, while gradients still flow."""
@@ -72,13 +84,21 @@ class Policy(Storable):
     def tokenize_targets(self, texts: Sequence[str]) -> list[list[int]]:
         return self.clip(self.target_ids(texts))
 
-    def encode_texts(self, texts: Sequence[str]) -> Memory:
-        return self.encode(Tokens.pad(self.tokenize_sources(texts), self.device))
+    def source_batch(self, texts: Sequence[str]) -> Tokens:
+        return Tokens.pad(self.tokenize_sources(texts), self.device)
+
+    def target_batch(self, texts: Sequence[str]) -> Tokens:
+        return Tokens.pad(self.tokenize_targets(texts), self.device)
 
 
-def output_limits(policy: Policy, memory: Memory, ratio: float) -> Tensor:
+def output_limits(policy: Policy, source: Tokens, ratio: float) -> Tensor:
     """The most tokens [B] that each source's output may have, whatever else is in the batch."""
-    return (ratio * memory.mask.sum(1) + 10).long().clamp(max=policy.max_length)
+    return (ratio * source.lengths + 10).long().clamp(max=policy.max_length)
+
+
+def steps_between_checks(device: torch.device) -> int:
+    """How often decoding looks for finished rows. On a GPU, each look makes the host wait."""
+    return 1 if device.type == "cpu" else 8
 
 
 def shift_right(target: Tokens, prefix: Sequence[int]) -> Tensor:

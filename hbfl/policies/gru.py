@@ -1,7 +1,6 @@
 """The paper's model: a bidirectional GRU encoder and a GRU decoder with MLP attention."""
 
-import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple, Self
 
 import torch
@@ -12,23 +11,30 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from hbfl.data.batching import Tokens
 from hbfl.data.corpus import Corpus
 from hbfl.modeling.checkpoint import Blueprint
+from hbfl.modeling.products import Linear, linear
+from hbfl.modeling.recurrence import gru_update, run_bidirectional, stepwise
 from hbfl.modeling.subwords import BOS, EOS, Subwords
-from hbfl.policies.base import Memory, Policy, shift_right
-
-_VOCABULARY_SAMPLE = 2_000_000  # sentences; more only slows BPE down
+from hbfl.policies.base import Memory, Policy, Predictions, shift_right
+from hbfl.policies.grid import Grid
 
 
 class _Attended(NamedTuple):
-    """Sources as attention sees them, one row per output."""
+    """Sources as attention sees them."""
 
-    keys: Tensor  # [N, S, hidden], projected once per sentence
-    values: Tensor  # [N, S, 2 hidden]
-    padding: Tensor  # [N, S]
+    keys: Tensor  # [B, S, hidden], projected once per sentence
+    values: Tensor  # [B, S, 2 hidden]
+    padding: Tensor  # [B, S]
+
+    def of(self, rows: Tensor | slice) -> "_Attended":
+        return _Attended(*(part[rows] for part in self))
 
 
 class _State(NamedTuple):
     hidden: Tensor  # [N, hidden]
     context: Tensor  # [N, 2 hidden]
+
+    def of(self, rows: Tensor | slice) -> "_State":
+        return _State(*(part[rows] for part in self))
 
 
 class MlpAttention(nn.Module):
@@ -36,14 +42,14 @@ class MlpAttention(nn.Module):
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.key = nn.Linear(2 * hidden, hidden)
-        self.query = nn.Linear(hidden, hidden, bias=False)
+        self.key = Linear(2 * hidden, hidden)
+        self.query = Linear(hidden, hidden, bias=False)
         self.energy = nn.Linear(hidden, 1, bias=False)
 
-    def forward(self, state: Tensor, source: _Attended) -> Tensor:
-        energy = self.energy(torch.tanh(source.keys + self.query(state)[:, None])).squeeze(2)
-        weights = energy.masked_fill(source.padding, -torch.inf).softmax(1)
-        return torch.bmm(weights[:, None], source.values).squeeze(1)
+    def forward(self, queries: Tensor, source: _Attended) -> Tensor:
+        """Contexts [B, width, 2 hidden] for the projected states W s [B, width, hidden]."""
+        energy = (source.keys[:, None] + queries[:, :, None]).tanh_() @ self.energy.weight[0]
+        return energy.masked_fill(source.padding[:, None], -torch.inf).softmax(2) @ source.values
 
 
 class GruPolicy(Policy):
@@ -59,14 +65,14 @@ class GruPolicy(Policy):
         super().__init__()
         sizes = {"embedding": embedding, "hidden": hidden, "dropout": dropout}
         self.blueprint = Blueprint({**sizes, "beam_size": beam_size}, {"bpe": subwords.model})
-        self.subwords, self.beam_size = subwords, beam_size
+        self.subwords, self.vocabulary, self.beam_size = subwords, len(subwords), beam_size
         self.embedding = nn.Embedding(len(subwords), embedding)
         nn.init.normal_(self.embedding.weight, std=embedding**-0.5)
         self.encoder = nn.GRU(embedding, hidden, batch_first=True, bidirectional=True)
-        self.bridge = nn.Linear(2 * hidden, hidden)
+        self.bridge = Linear(2 * hidden, hidden)
         self.cell = nn.GRUCell(embedding + 2 * hidden, hidden)
         self.attention = MlpAttention(hidden)
-        self.readout = nn.Linear(3 * hidden, embedding)
+        self.readout = Linear(3 * hidden, embedding)
         self.output_bias = nn.Parameter(torch.zeros(len(subwords)))
         self.dropout = nn.Dropout(dropout)
 
@@ -82,8 +88,6 @@ class GruPolicy(Policy):
     ) -> Self:
         """Random weights, with subwords learned from both sides of `corpus`."""
         texts = corpus.sources + corpus.references
-        if len(texts) > _VOCABULARY_SAMPLE:
-            texts = random.Random(0).sample(texts, _VOCABULARY_SAMPLE)
         return cls(Subwords.learn(texts, vocabulary), embedding, hidden, dropout, beam_size)
 
     @classmethod
@@ -105,55 +109,78 @@ class GruPolicy(Policy):
         self.dropout.eval()
 
     def encode(self, source: Tokens) -> Memory:
-        packed = pack_padded_sequence(
-            self._embed(source.ids), source.lengths.cpu(), batch_first=True, enforce_sorted=False
-        )
-        states, _ = pad_packed_sequence(self.encoder(packed)[0], batch_first=True)
-        return Memory(states, source.mask)
+        lengths = source.lengths.cpu()
+        packed = pack_padded_sequence(source.ids, lengths, batch_first=True, enforce_sorted=False)
+        states = run_bidirectional(self.encoder, packed._replace(data=self._embed(packed.data)))
+        return Memory(pad_packed_sequence(states, batch_first=True)[0], source.mask)
 
-    def decoder(self, memory: Memory) -> "_GruDecoder":
-        return _GruDecoder(self, memory)
+    def decoder(self, memory: Memory, width: int, steps: int) -> "_GruDecoder":
+        return _GruDecoder(self, memory, width)
 
-    def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Tensor:
-        source, state = self._start(memory, rows)
-        states = []
-        for embedded in self._embed(shift_right(target, [BOS])).unbind(1):
-            state = self._advance(embedded, state, source)
+    def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Predictions:
+        ids, lengths = shift_right(target, [BOS]), target.lengths.cpu()
+        packed = pack_padded_sequence(ids, lengths, batch_first=True, enforce_sorted=False)
+        (source, state), rows = self._start(memory), rows[packed.sorted_indices]
+        source, state = source.of(rows), state.of(rows)
+        advance, states = self._recurrence(), []
+        for inputs in self._inputs(packed.data).split(packed.batch_sizes.tolist()):
+            if len(inputs) < len(state.hidden):  # the longest targets come first
+                state = state.of(slice(len(inputs)))
+            if len(inputs) <= 0.8 * len(source.keys):
+                source = source.of(slice(len(inputs)))
+            owners = torch.arange(len(inputs), device=ids.device)
+            state = advance(inputs, state, source, Grid(owners, owners, len(source.keys), 1))
             states.append(torch.cat(state, dim=1))
-        return self._project(torch.stack(states, dim=1)[target.mask])
+        numbers = torch.arange(len(packed.data), device=ids.device)
+        places = pad_packed_sequence(packed._replace(data=numbers), True, 0, ids.shape[1])[0]
+        return Predictions(self._project(torch.cat(states)), places[target.mask])
 
     def _embed(self, ids: Tensor) -> Tensor:
         embedded: Tensor = self.dropout(self.embedding(ids) * self.embedding.embedding_dim**0.5)
         return embedded
 
-    def _start(self, memory: Memory, rows: Tensor) -> tuple[_Attended, _State]:
+    def _inputs(self, ids: Tensor) -> Tensor:
+        """The words' share of the cell's input, which needs no recurrence."""
+        weight = self.cell.weight_ih[:, : self.embedding.embedding_dim]
+        return linear(self._embed(ids), weight, self.cell.bias_ih)
+
+    def _start(self, memory: Memory) -> tuple[_Attended, _State]:
         mean = memory.states.sum(1) / memory.mask.sum(1, keepdim=True)  # padding is zero
         keys = self.attention.key(memory.states)
-        source = _Attended(keys[rows], memory.states[rows], ~memory.mask[rows])
-        return source, _State(torch.tanh(self.bridge(mean))[rows], mean[rows])
+        source = _Attended(keys, memory.states.to(keys.dtype), ~memory.mask)
+        return source, _State(self.bridge(mean).float().tanh(), mean)
 
-    def _advance(self, embedded: Tensor, state: _State, source: _Attended) -> _State:
-        hidden = self.cell(torch.cat([embedded, state.context], dim=1), state.hidden)
-        return _State(hidden, self.attention(hidden, source))
+    def _recurrence(self) -> Callable[[Tensor, _State, _Attended, Grid], _State]:
+        from_context = stepwise(self.cell.weight_ih[:, self.embedding.embedding_dim :])
+        from_hidden = stepwise(self.cell.weight_hh, self.cell.bias_hh)
+        query = stepwise(self.attention.query.weight)
+
+        def advance(inputs: Tensor, state: _State, source: _Attended, grid: Grid) -> _State:
+            inputs = inputs + from_context(state.context)
+            hidden = gru_update(inputs, from_hidden(state.hidden), state.hidden)
+            return _State(hidden, grid.gather(self.attention(grid.spread(query(hidden)), source)))
+
+        return advance
 
     def _project(self, states: Tensor) -> Tensor:
         features = self.dropout(torch.tanh(self.readout(states)))
-        return nn.functional.linear(features, self.embedding.weight, self.output_bias)
+        return linear(features, self.embedding.weight, self.output_bias)
 
 
 class _GruDecoder:
-    def __init__(self, policy: GruPolicy, memory: Memory) -> None:
-        self.policy = policy
-        self.origin = torch.arange(len(memory.mask), device=memory.mask.device)
-        self.source, self.state = policy._start(memory, self.origin)
+    def __init__(self, policy: GruPolicy, memory: Memory, width: int) -> None:
+        self.policy, self.advance = policy, policy._recurrence()
+        self.source, self.state = policy._start(memory)
+        sources = len(memory.mask)
+        self.grid = Grid.of(torch.arange(sources, device=memory.mask.device), sources, width)
 
     def step(self, previous: Tensor | None) -> Tensor:
-        tokens = torch.full_like(self.origin, BOS) if previous is None else previous
-        self.state = self.policy._advance(self.policy._embed(tokens), self.state, self.source)
+        tokens = torch.full_like(self.grid.owners, BOS) if previous is None else previous
+        self.state = self.advance(self.policy._inputs(tokens), self.state, self.source, self.grid)
         return self.policy._project(torch.cat(self.state, dim=1))
 
     def select(self, rows: Tensor) -> None:
-        self.state = _State(*(part[rows] for part in self.state))
-        if not torch.equal(self.origin[rows], self.origin):  # beams mostly keep their source
-            self.origin = self.origin[rows]
-            self.source = _Attended(*(part[rows] for part in self.source))
+        self.state = self.state.of(rows)
+        self.grid, kept = self.grid.select(rows)
+        if kept is not None:
+            self.source = self.source.of(kept)

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-import torch
 import transformers
 from torch import Tensor
 
 from hbfl.data.batching import Tokens
 from hbfl.modeling import hub
 from hbfl.modeling.checkpoint import Blueprint
-from hbfl.policies.base import Memory, Policy, shift_right
+from hbfl.modeling.products import accelerate
+from hbfl.policies.base import Decoder, Memory, Policy, Predictions
 from hbfl.policies.languages import choose_tag, default_prompt, language_tags
+from hbfl.policies.packed import FAMILIES, PackedTransformer
+from hbfl.policies.plain import PlainTransformer
 
 
 class HfPolicy(Policy):
@@ -40,7 +42,9 @@ class HfPolicy(Policy):
         self.blueprint = Blueprint({**tokens, "beam_size": beam_size}, hub.pack(model, tokenizer))
         self.model, self.tokenizer = model, tokenizer
         self.prompt, self.prefix, self.banned, self.beam_size = prompt, prefix, banned, beam_size
+        accelerate(model)
         self.eos = tokenizer.eos_token_id
+        self.vocabulary = max(model.config.vocab_size, len(model.get_output_embeddings().weight))
         self.max_length = hub.max_positions(model, tokenizer) - len(prefix)
 
     @classmethod
@@ -98,52 +102,15 @@ class HfPolicy(Policy):
         return [text.strip() for text in self.tokenizer.batch_decode(ids, skip_special_tokens=True)]
 
     def encode(self, source: Tokens) -> Memory:
-        ids = source.ids.masked_fill(~source.mask, self.tokenizer.pad_token_id)
-        encoded = self.model.get_encoder()(input_ids=ids, attention_mask=source.mask)
-        return Memory(encoded.last_hidden_state, source.mask)
+        return self._transformer().encode(source)
 
-    def decoder(self, memory: Memory) -> "_HfDecoder":
-        return _HfDecoder(self, memory)
+    def decoder(self, memory: Memory, width: int, steps: int) -> Decoder:
+        return self._transformer().decoder(memory, width, steps)
 
-    def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Tensor:
-        def real_tokens_only(_: Any, inputs: tuple[Tensor]) -> Tensor:
-            return inputs[0][:, len(self.prefix) - 1 :][target.mask]
+    def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Predictions:
+        return self._transformer().logits(memory, rows, target)
 
-        # Families scale and shift their logits differently, so the model's own forward runs,
-        # and a hook keeps padding out of its largest matrix product.
-        with self.model.get_output_embeddings().register_forward_pre_hook(real_tokens_only):
-            chosen = Memory(memory.states[rows], memory.mask[rows])
-            return self._decode(chosen, shift_right(target, self.prefix), use_cache=False)[0]
-
-    def _decode(self, memory: Memory, ids: Tensor, **options: Any) -> tuple[Tensor, Any]:
-        output = self.model(
-            encoder_outputs=(memory.states,),
-            attention_mask=memory.mask,
-            decoder_input_ids=ids,
-            **options,
-        )
-        if self.banned:
-            output.logits[..., self.banned] = -torch.inf
-        return output.logits, output.cache
-
-
-class _HfDecoder:
-    def __init__(self, policy: HfPolicy, memory: Memory) -> None:
-        self.policy, self.memory = policy, memory
-        self.origin = torch.arange(len(memory.mask), device=memory.mask.device)
-        self.cache: Any = None
-
-    def step(self, previous: Tensor | None) -> Tensor:
-        if previous is None:
-            ids = self.origin.new_tensor(self.policy.prefix).expand(len(self.origin), -1)
-        else:
-            ids = previous[:, None]
-        logits, self.cache = self.policy._decode(self.memory, ids, cache=self.cache, use_cache=True)
-        return logits[:, -1]
-
-    def select(self, rows: Tensor) -> None:
-        self.cache.self_attention_cache.reorder_cache(rows)
-        if not torch.equal(self.origin[rows], self.origin):  # beams mostly keep their source
-            self.origin = self.origin[rows]
-            self.memory = Memory(self.memory.states[rows], self.memory.mask[rows])
-            self.cache.cross_attention_cache.reorder_cache(rows)
+    def _transformer(self) -> PackedTransformer | PlainTransformer:
+        packed = self.model.config.model_type in FAMILIES and not self.model.training
+        kind = PackedTransformer if packed else PlainTransformer
+        return kind(self.model, self.prefix, self.banned)

@@ -5,7 +5,9 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from hbfl.data.pretraining import Pairs
+from hbfl.modeling.fit import adam
 from hbfl.policies.base import Policy
+from hbfl.policies.scoring import token_log_probs
 
 
 class Seq2SeqModule(LightningModule):
@@ -20,8 +22,7 @@ class Seq2SeqModule(LightningModule):
     def forward(self, batch: Pairs) -> Tensor:
         source, target = batch
         rows = torch.arange(len(source.ids), device=self.device)
-        logits = self.policy.logits(self.policy.encode(source), rows, target)
-        return torch.nn.functional.cross_entropy(logits.float(), target.ids[target.mask])
+        return -token_log_probs(self.policy, source, rows, target).mean()
 
     def training_step(self, batch: Pairs) -> Tensor:
         loss = self.forward(batch)
@@ -32,4 +33,4 @@ class Seq2SeqModule(LightningModule):
         self.log(self.monitor, self.forward(batch), batch_size=int(batch.target.mask.sum()))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), lr=self.lr, betas=(0.9, 0.98))
+        return adam(self, self.lr, betas=(0.9, 0.98))

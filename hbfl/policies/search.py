@@ -1,111 +1,95 @@
 """Beam search, of which greedy decoding is the width-one case."""
 
-from bisect import insort
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from hbfl.data.batching import Tokens, by_length
-from hbfl.policies.base import Memory, Policy, output_limits
-from hbfl.runs.console import say, track, warn
-from hbfl.runs.files import one_line
+from hbfl.data.batching import Tokens
+from hbfl.modeling.products import inference
+from hbfl.policies.base import Policy, output_limits, steps_between_checks
 
-_BATCH_TOKENS = 6000  # source tokens times beams searched at a time
-
-
-class Translations(NamedTuple):
-    n_best: list[list[str]]  # for each source, the best first
-    cut_sources: int  # longer than the model can read
-    cut_outputs: int  # stopped by the length limit
-
-    @property
-    def texts(self) -> list[str]:
-        return [ranked[0] for ranked in self.n_best]
-
-    def report_cuts(self) -> None:
-        if self.cut_sources:
-            warn(f"Sources too long for the model, and so cut short: {self.cut_sources}")
-        if self.cut_outputs:
-            say(f"Outputs stopped by policy.max_length_ratio: {self.cut_outputs}")
+_BLOCK = 64
 
 
-def translate(
-    policy: Policy,
-    sources: Sequence[str],
-    beam_size: int | None = None,
-    max_length_ratio: float = 2.0,
-    n_best: int = 1,
-) -> Translations:
-    """Translations of each source, in order. An empty source gets an empty translation."""
-    if isinstance(sources, str):
-        raise TypeError("sources must be a list of sentences, not one string.")
-    width = beam_size or policy.beam_size
-    distinct = list(dict.fromkeys(text for text in sources if text.strip()))
-    whole = policy.source_ids(distinct) if distinct else []
-    ids = policy.clip(whole)
-    found: dict[str, list[str]] = {}
-    cut_outputs = 0
-    for rows in track(by_length(list(map(len, ids)), _BATCH_TOKENS // width), "Translating"):
-        with torch.no_grad():
-            memory = policy.encode(Tokens.pad([ids[row] for row in rows], policy.device))
-        outputs = beam_search(policy, memory, width, max_length_ratio, n_best)
-        for row, ranked in zip(rows, outputs, strict=True):
-            found[distinct[row]] = [one_line(text).strip() for text in policy.detokenize(ranked)]
-            cut_outputs += ranked[0][-1] != policy.eos
-    cut_sources = sum(len(sequence) > policy.max_length for sequence in whole)
-    return Translations([found.get(text, [""]) for text in sources], cut_sources, cut_outputs)
-
-
-@torch.no_grad()
+@inference()
 def beam_search(
-    policy: Policy, memory: Memory, width: int, max_length_ratio: float = 2.0, n_best: int = 1
+    policy: Policy, source: Tokens, width: int, max_length_ratio: float = 2.0, n_best: int = 1
 ) -> list[list[list[int]]]:
     """For each source, the `n_best` outputs found with the highest mean token log-probability.
 
     An output is finished when it ends among the `width` best continuations. A source leaves the
     batch once `n_best` finished outputs are at least as good as its best live one is so far.
     """
-    limits = output_limits(policy, memory, max_length_ratio)
-    finished: list[list[tuple[float, list[int]]]] = [[] for _ in limits]
-    to_beat = torch.full((len(limits),), -torch.inf, device=limits.device)
+    limits = output_limits(policy, source, max_length_ratio)
+    steps, interval = int(limits.max()), steps_between_checks(limits.device)
+    finished = _Finished(len(limits), n_best, steps, limits.device)
+    decoder = policy.decoder(policy.encode(source), width, steps)
     live = torch.arange(len(limits), device=limits.device)
-    scores = torch.zeros_like(to_beat)[:, None]  # [live, beams]
+    scores = torch.zeros(len(live), 1, device=live.device)  # [live, beams]
     history = live.new_zeros(len(live), 0)  # [live * beams, length]
-    decoder = policy.decoder(memory)
 
-    for length in range(1, int(limits.max()) + 1):
+    for length in range(1, steps + 1):
         logits = decoder.step(history[:, -1] if length > 1 else None)
-        scores, parents, tokens = _continuations(logits, scores, 2 * width)
-        at_limit = limits[live] <= length
-        ends = (tokens == policy.eos) | at_limit[:, None]
-
-        entering = (ends & (scores / length > to_beat[live, None]))[:, :width]
-        for row, place in entering.nonzero().tolist():
-            output = [*history[parents[row, place]].tolist(), int(tokens[row, place])]
-            ranked = finished[live[row]]
-            insort(ranked, (float(scores[row, place] / length), output), key=lambda item: -item[0])
-            if len(ranked) >= n_best:
-                to_beat[live[row]] = ranked[n_best - 1][0]
+        scores, parents, tokens = _continuations(logits, scores, width)
+        outputs = torch.cat([history[parents], tokens[:, :, None]], dim=2)
+        ends = (tokens == policy.eos) | (limits[live, None] <= length)
+        means = (scores / length).where(ends, -torch.inf)
+        to_beat = finished.add(live, means[:, :width], outputs[:, :width])
 
         scores, kept = scores.masked_fill(ends, -torch.inf).topk(min(width, scores.shape[1]))
-        going = scores[:, 0] / length > to_beat[live]
-        if not going.any():
-            break
-        parents, tokens = (part.gather(1, kept)[going].flatten() for part in (parents, tokens))
-        live, scores = live[going], scores[going]
-        if width > 1 or not going.all():
-            decoder.select(parents)
-        history = torch.cat([history[parents], tokens[:, None]], dim=1)
-    return [[output for _, output in ranked[:n_best]] for ranked in finished]
+        going = scores[:, 0] / length > to_beat
+        scores = scores.where(going[:, None], -torch.inf)
+        parents, outputs = parents.gather(1, kept), outputs.take_along_dim(kept[:, :, None], 1)
+        if length % interval == 0:
+            live, scores, parents, outputs = (x[going] for x in (live, scores, parents, outputs))
+            if not len(live):
+                break
+        decoder.select(parents.flatten())
+        history = outputs.flatten(0, 1)
+    return finished.outputs()
 
 
-def _continuations(logits: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each source's `count` best next steps: their score, parent row and token [live, count]."""
+class _Finished:
+    """Each source's best finished outputs so far, the best first."""
+
+    def __init__(self, sources: int, n_best: int, steps: int, device: torch.device) -> None:
+        self.scores = torch.full((sources, n_best), -torch.inf, device=device)
+        self.ids = torch.full((sources, n_best, steps), -1, device=device)
+
+    def add(self, live: Tensor, scores: Tensor, outputs: Tensor) -> Tensor:
+        """Returns the score [live] that another output would have to beat."""
+        _, n_best, steps = self.ids.shape
+        ids = torch.cat([self.ids[live], pad(outputs, (0, steps - outputs.shape[2]), value=-1)], 1)
+        scores, order = torch.cat([self.scores[live], scores], 1).sort(descending=True, stable=True)
+        self.scores[live] = scores[:, :n_best]
+        self.ids[live] = ids.take_along_dim(order[:, :n_best, None], 1)
+        return scores[:, n_best - 1]
+
+    def outputs(self) -> list[list[list[int]]]:
+        found = self.ids.masked_fill(self.scores.isinf()[:, :, None], -1).tolist()
+        return [[[t for t in ids if t >= 0] for ids in ranked if ids[0] >= 0] for ranked in found]
+
+
+def _continuations(logits: Tensor, scores: Tensor, width: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Each source's 2 `width` best next steps: their score, parent row and token [live, count].
+
+    A beam has one way to end, so `width` of its continuations and one more are always enough.
+    """
     sources, beams = scores.shape
-    vocabulary = logits.shape[1]
-    totals = logits.float().log_softmax(1).add_(scores.view(-1, 1)).view(sources, -1)
-    scores, index = totals.topk(min(count, totals.shape[1]))
+    values, tokens = top(logits.log_softmax(1, dtype=torch.float32), width + 1)
+    totals = (values + scores.view(-1, 1)).view(sources, -1)
+    scores, index = totals.topk(min(2 * width, totals.shape[1]))
     first_rows = beams * torch.arange(sources, device=index.device)[:, None]
-    return scores, first_rows + index // vocabulary, index % vocabulary
+    return scores, first_rows + index // tokens.shape[1], tokens.view(sources, -1).gather(1, index)
+
+
+def top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`topk` of each row, faster: the best lie in the `count` blocks with the highest maxima."""
+    index = torch.arange(values.shape[1], device=values.device).expand_as(values)
+    blocks = values.shape[1] // _BLOCK
+    if blocks > count:
+        best = values.unfold(1, _BLOCK, _BLOCK).amax(2).topk(count, sorted=False).indices
+        inside = (best[:, :, None] * _BLOCK + index[0, :_BLOCK]).flatten(1)
+        index = torch.cat([inside, index[:, blocks * _BLOCK :]], dim=1)
+    values, chosen = values.gather(1, index).topk(min(count, index.shape[1]))
+    return values, index.gather(1, chosen)

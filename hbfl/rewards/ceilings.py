@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hbfl.data.corpus import Corpus
-from hbfl.metrics.corpus import MetricName, make_scorer
+from hbfl.metrics.corpus import MetricName, make_scorer, sentence_scores
 
 
 class SentenceMetric:
@@ -18,7 +18,9 @@ class SentenceMetric:
             self.references[source].append(reference)
 
     def __call__(self, sources: Sequence[str], translations: Sequence[str]) -> list[float]:
-        return [
-            self.sign * self.scorer.sentence_score(text, self.references[source]).score / 100
-            for source, text in zip(sources, translations, strict=True)
-        ]
+        references = [self.references[source] for source in sources]
+        scores = sentence_scores(self.scorer, translations, [given[0] for given in references])
+        for row, given in enumerate(references):
+            if len(given) > 1:
+                scores[row] = self.scorer.sentence_score(translations[row], given).score
+        return [self.sign * score / 100 for score in scores]

@@ -1,6 +1,7 @@
 """Reading text and writing files whole."""
 
 import gzip
+import io
 import re
 import shutil
 import uuid
@@ -8,37 +9,56 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import chardet
 
 from hbfl.runs.errors import UserError
 
+_SNIFFED = 20_000_000  # bytes of a corpus that decide its encoding
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 
 
-def read_bytes(path: Path) -> bytes:
-    """The content of a file, unzipped if its name ends in .gz."""
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """A file's content, unzipped if its name ends in .gz."""
     try:
-        raw = path.read_bytes()
-        return gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            yield cast(BinaryIO, file)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from error
-
-
-def read_text(path: Path) -> str:
-    raw = read_bytes(path)
-    encoding = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=False)["encoding"]
-    try:
-        return raw.decode(encoding or "utf-8")
     except UnicodeError as error:
         raise UserError(f"{path} is not readable as text: save it as UTF-8.") from error
 
 
-def read_lines(path: Path) -> list[str]:
+def read_bytes(path: Path) -> bytes:
+    with _opened(path) as file:
+        return file.read()
+
+
+def read_text(path: Path) -> str:
+    with _opened(path) as file:
+        raw = file.read()
+        return raw.decode(_encoding(raw))
+
+
+def stream_lines(path: Path) -> Iterator[str]:
     """One segment per line. Only LF ends a line: corpora hold stray CR, U+0085 and U+2028."""
-    text = read_text(path)
-    end = "\n" if "\n" in text else "\r"  # unless there is none, as in files from old Macs
-    return [line.strip() for line in text.removesuffix(end).split(end)] if text else []
+    with _opened(path) as file:
+        start = file.read(_SNIFFED) + file.readline()
+        end = "\n" if b"\n" in start else "\r"  # unless there is none, as in files from old Macs
+        encoding, _ = _encoding(start), file.seek(0)
+        for line in io.TextIOWrapper(file, encoding, newline=end):
+            yield line.strip()
+
+
+def read_lines(path: Path) -> list[str]:
+    return list(stream_lines(path))
+
+
+def _encoding(raw: bytes) -> str:
+    found = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=False)["encoding"]
+    return found if found and found != "ascii" else "utf-8"
 
 
 def one_line(text: str) -> str:

@@ -1,0 +1,182 @@
+"""Race hbfl against its peers: python -m benchmarks DATA [JOB ...]"""
+
+import argparse
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.race import ROOT, race, time_command, worker
+
+FLAN = "google/flan-t5-small"
+PEERS = {
+    "joey": ["joeynmt==2.3.0", "importlib_metadata", "torch==2.13.0"],
+    "ct2": [
+        "-c",
+        ROOT / "constraints.txt",
+        "ctranslate2",
+        "transformers",
+        "torch",
+        "sentencepiece",
+    ],
+}
+# Vocabulary, sizes, beam and laps of policy=gru and policy=gru_paper.
+GRUS = {
+    "small": (8000, {"embedding": 128, "hidden": 192}, 5, 20),
+    "paper": (30_000, {"embedding": 500, "hidden": 1024}, 10, 4),
+}
+
+
+class Benchmarks:
+    def __init__(self, options, folder):
+        self.data, self.options, self.folder = options.data.resolve(), options, folder
+        self.work = folder / "work.json"
+
+    def rl_step(self):
+        for name, model, prompt, ratio in self._models():
+            self._prepare("rl_step", data=self.data, model=model, work=self.work)
+            for precision in self.options.precisions:
+                settings = [
+                    *["data=custom", "policy=hf", f"policy.name={model}", "learner.lr=1e-7"],
+                    *(f"data.adapt.{part}={self.folder}/test" for part in ("valid", "test")),
+                    *[f"data.adapt.train={self.folder}/train", f"policy.max_length_ratio={ratio}"],
+                    *[
+                        "reward=chrf",
+                        "reward._target_=benchmarks.ours.TimedChrf",
+                        "safeguards=none",
+                    ],
+                    *[f"trainer.precision={precision}", *self._scratch()],
+                ]
+                same = {"model": model, "prompt": prompt, "ratio": ratio, "precision": precision}
+                commands = {
+                    "hbfl": [sys.executable, "-m", "hbfl.train", *settings],
+                    "transformers": worker("peers.huggingface.rl_step", work=self.work, **same),
+                }
+                race(f"RL step, {name}, {precision}", "steps/s", commands, self.options.laps)
+
+    def translation(self):
+        for name, model, prompt, ratio in self._models():
+            for width, size, batch_size in (1, 256, 64), (5, 96, 16):
+                self._prepare("sentences", data=self.data, work=self.work, size=size)
+                same = {"model": model, "work": self.work, "width": width, "ratio": ratio}
+                theirs = same | {"prompt": prompt, "batch_size": batch_size}
+                for precision in self.options.precisions:
+                    commands = {
+                        "hbfl": worker("ours.translation", precision=precision, **same),
+                        "generate": worker(
+                            "peers.huggingface.translation", precision=precision, **theirs
+                        ),
+                    }
+                    if precision == "32-true" and model == FLAN:  # it has no bf16 on a CPU
+                        python = self._peer("ct2")
+                        commands["CTranslate2"] = worker(
+                            "peers.ctranslate.translation", python, **theirs
+                        )
+                    race(f"Beam {width}, {name}, {precision}", "sentences/s", commands, 1)
+
+    def gru(self):
+        python, bpe = self._peer("joey"), self.folder / "bpe"
+        for name, (vocabulary, sizes, width, laps) in GRUS.items():
+            same = {"bpe": bpe, "sizes": sizes, "work": self.work}
+            self._prepare("gru", data=self.data, bpe=bpe, vocabulary=vocabulary, work=self.work)
+            commands = {
+                "hbfl": worker("ours.gru_training", precision="32-true", **same),
+                "Joey NMT": worker("peers.joey.gru_training", python, **same),
+            }
+            if "bf16-mixed" in self.options.precisions:  # Joey NMT has none on a CPU
+                commands["hbfl, bf16"] = worker("ours.gru_training", precision="bf16-mixed", **same)
+            race(f"GRU training, {name}", "tokens/s", commands, laps)
+
+            self._prepare("sentences", data=self.data, work=self.work, size=16 * laps)
+            same |= {"width": width, "ratio": 0.5}
+            commands = {
+                "hbfl": worker("ours.gru_search", precision="32-true", **same),
+                "Joey NMT": worker("peers.joey.gru_search", python, batch_size=32, **same),
+            }
+            race(f"GRU beam {width}, {name}", "sentences/s", commands, 2)
+
+    def rewards(self):
+        self._prepare("rewards", data=self.data, work=self.work)
+        for metric in "chrf", "bleu":
+            commands = {
+                "hbfl": worker("ours.rewards", work=self.work, metric=metric),
+                "sacrebleu": worker(
+                    "peers.sentence_metrics.rewards", work=self.work, metric=metric
+                ),
+            }
+            race(f"Sentence {metric}", "sentences/s", commands, 100)
+
+    def sweep(self):
+        """On the demo's generated text and simulated raters."""
+        job = ["+experiment=rl_pairwise", "trainer.max_steps=20"]
+        values = ["0.3", "0.4", "0.5", "0.6", "0.8", "1.0"]
+        swept = ["-m", *job, f"learner.temperature={','.join(values)}", *self._scratch("sweep")]
+        together = time_command("train", *swept)[0]
+        apart = sum(
+            time_command("train", *job, f"learner.temperature={value}", *self._scratch(value))[0]
+            for value in values
+        )
+        stages = [path.parent.name for path in self.folder.glob("sweep/cache/*/*/")]
+        print(f"Six jobs: {together:.0f} s as a sweep, {apart:.0f} s cold, {apart / together:.2f}x")
+        print(f"  The sweep computed: {', '.join(sorted(stages))}")
+
+    def scale(self):
+        for pairs in 590_000, 5_900_000:
+            prefix = self.folder / "generated"
+            self._prepare("generated_corpus", data=self.data, prefix=prefix, pairs=pairs)
+            seconds, gigabytes = time_command(
+                "train",
+                *["+experiment=pretrain", "data=custom", f"data.pretrain.train={prefix}"],
+                f"data.pretrain.valid={self.data}/iwslt14-deen/dev2010",
+                *["trainer.max_steps=50", *self._scratch(str(pairs))],
+            )
+            print(f"{pairs:,} generated pairs and 50 steps: {seconds:.0f} s, {gigabytes:.2f} GB")
+
+    def _models(self):
+        """With each one's prompt and length limit. The random model always runs to its limit."""
+        if "flan" in self.options.models:
+            yield "Flan-T5-small", FLAN, "translate German to English: ", 2.0
+        if "marian" in self.options.models:
+            self._prepare("marian", folder=self.folder / "marian", tokenizer=FLAN)
+            yield "random Marian", str(self.folder / "marian"), "", 0.5
+
+    def _prepare(self, function, **arguments):
+        command = worker(f"work.{function}", **arguments)
+        subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+
+    def _scratch(self, name="run"):
+        folder = self.folder / name
+        return [
+            f"cache_dir={folder}/cache",
+            f"hydra.run.dir={folder}/run",
+            f"hydra.sweep.dir={folder}/run",
+            "logger=csv",
+        ]
+
+    def _peer(self, name):
+        """The Python of a peer's own environment, which is made on first use."""
+        folder = self.options.peers.resolve() / name
+        python = folder / "bin" / "python"
+        if not (folder / "ready").exists():
+            venv.create(folder, with_pip=True)
+            subprocess.run([python, "-m", "pip", "install", "-q", *PEERS[name]], check=True)
+            (folder / "ready").touch()
+        return python
+
+
+if __name__ == "__main__":
+    jobs = [name for name in vars(Benchmarks) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with the WMT and TED layout")
+    parser.add_argument("jobs", nargs="*", default=jobs, help=", ".join(jobs))
+    parser.add_argument("--precisions", nargs="+", default=["32-true"], help="32-true, bf16-mixed")
+    parser.add_argument("--models", nargs="+", default=["flan", "marian"])
+    parser.add_argument("--laps", type=int, default=4, help="RL steps to time")
+    parser.add_argument(
+        "--peers", type=Path, default=ROOT / ".peers", help="for their environments"
+    )
+    options = parser.parse_args()
+    for job in options.jobs:
+        with TemporaryDirectory() as folder:
+            getattr(Benchmarks(options, Path(folder)), job)()

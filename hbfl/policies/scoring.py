@@ -1,0 +1,84 @@
+"""log p_tau(y | x) with its gradient, in memory that does not grow with the batch."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hbfl.data.batching import Tokens
+from hbfl.policies.base import Policy
+
+CHUNK_TOKENS = {"cpu": 1600, "cuda": 12_000}  # source and target tokens scored at a time
+
+
+def token_log_probs(
+    policy: Policy, source: Tokens, rows: Tensor, target: Tokens, temperature: float = 1.0
+) -> Tensor:
+    """[real tokens], for targets [N, T] of the sources at the ascending `rows` [N]."""
+    logits, predicting = policy.logits(policy.encode(source), rows, target)
+    if temperature != 1:
+        logits = logits / temperature
+    return logits.log_softmax(1, dtype=torch.float32)[predicting, target.ids[target.mask]]
+
+
+def log_probs(
+    policy: Policy,
+    source: Tokens,
+    rows: Tensor,
+    target: Tokens,
+    temperature: float = 1.0,
+    known: Tensor | None = None,
+) -> Tensor:
+    """log p_tau(y | x) [N] of each target, given the source at `rows` [N].
+
+    A large batch is split into chunks whose graphs are built one at a time, in the backward pass.
+    If the values are `known`, as they are from sampling, that is the only pass.
+    """
+    keys = torch.cat([rows[:, None], target.ids.masked_fill(~target.mask, -1)], dim=1)
+    distinct, copies = keys.unique(dim=0, return_inverse=True)  # sorted: like targets are adjacent
+    rows, target = distinct[:, 0], Tokens(distinct[:, 1:].clamp(min=0), distinct[:, 1:] >= 0)
+
+    def score(chunk: Tensor) -> Tensor:
+        sources, owners = rows[chunk].unique_consecutive(return_inverse=True)
+        part = target.rows(chunk)
+        values = token_log_probs(policy, source.rows(sources), owners, part, temperature)
+        return values.new_zeros(part.mask.shape).masked_scatter(part.mask, values).sum(1)
+
+    chunks = _chunks(target.lengths + source.lengths[rows] / rows.bincount()[rows])
+    if len(chunks) == 1 or not torch.is_grad_enabled():
+        return torch.cat(list(map(score, chunks)))[copies]
+    if known is None:
+        with torch.no_grad():
+            values = torch.cat(list(map(score, chunks)))
+    else:
+        values = known.new_empty(len(rows)).scatter_(0, copies, known)
+    weights = [weight for weight in policy.parameters() if weight.requires_grad]
+    defer: Callable[..., Tensor] = _Deferred.apply
+    return torch.cat([defer(values[c], partial(score, c), *weights) for c in chunks])[copies]
+
+
+def _chunks(sizes: Tensor) -> tuple[Tensor, ...]:
+    """Runs of rows of about equal size, as few as the limit allows."""
+    ends, limit = sizes.cumsum(0), CHUNK_TOKENS.get(sizes.device.type, CHUNK_TOKENS["cpu"])
+    size = ends[-1] / (ends[-1] / limit).ceil()
+    counts = ((ends - sizes / 2) // size).unique_consecutive(return_counts=True)[1]
+    return torch.split(torch.arange(len(sizes), device=sizes.device), counts.tolist())
+
+
+class _Deferred(torch.autograd.Function):
+    """Activation checkpointing for a result that is known already."""
+
+    @staticmethod
+    def forward(ctx: Any, known: Tensor, compute: Callable[[], Tensor], *weights: Tensor) -> Tensor:
+        device = known.device.type
+        mixed = torch.get_autocast_dtype(device), torch.is_autocast_enabled(device)
+        ctx.compute, ctx.weights, ctx.autocast = compute, weights, torch.autocast(device, *mixed)
+        return known.clone()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        with torch.enable_grad(), ctx.autocast:
+            result = ctx.compute()
+        return None, None, *torch.autograd.grad(result, ctx.weights, grad, allow_unused=True)
