@@ -56,9 +56,7 @@ def rl_step(data, model, work):
         write_lines(folder / f"{name}.de", sources[:count])
         write_lines(folder / f"{name}.en", [references[x] for x in sources[:count]])
     ids = HfPolicy.pretrained(model, "de", "en").source_ids
-    batches = AdaptationDataModule(
-        sources, corpus, ids, batch_size=20, max_tokens=48, seed=1
-    ).batches
+    batches = AdaptationDataModule(sources, [], ids, batch_size=20, max_tokens=48, seed=1).batches
     texts = [[sources[row] for row in rows] for rows in batches]
     _write(work, [[batch, [references[x] for x in batch]] for batch in texts])
 

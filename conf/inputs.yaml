@@ -1,10 +1,10 @@
 # The settings that say what to read.
 defaults:
+  - cache
   - tables
   - _self_
 
 seed: 1
-cache_dir: ${oc.env:HBFL_CACHE,${oc.env:XDG_CACHE_HOME,'~/.cache'}/hbfl}
 
 data:
   root: null  # data=wmt_ted: the folder of corpora; without one they are downloaded

@@ -1,6 +1,7 @@
 defaults:
   - command
   - inputs
+  - metrics
   - _self_
   - learner: mrt
   - policy: gru
@@ -10,11 +11,12 @@ defaults:
   - logger: wandb
   - data: demo  # last, because it chooses other groups' defaults
 
-stage: adapt  # the last stage: pretrain, estimator, baseline or adapt
+stage: adapt  # the last stage: reliability, pretrain, estimator, baseline or adapt
 
 policy:
   name: null  # policy=hf: a hub name or a folder
   checkpoint: null  # start from this policy.ckpt
+  lora: null  # policy=hf: train only adapters of this rank, and merge them at the end
   beam_size: null  # for validation and test; null: the model's own
   max_length_ratio: 2.0  # outputs stop at this many tokens per source token, plus 10
 
@@ -40,7 +42,7 @@ estimator:
   tuning: {steps: 0, lr: 1e-5, batch_size: 16}  # after the head, train the encoders too
 
 learner:
-  off_policy: false  # learn from the rated translations themselves, not from samples
+  learns_from: samples  # or the given ratings, preferences or references themselves
   temperature: 0.5  # tau
   k: 5  # samples per source
   min_k: 1  # the least that the objective can learn from
@@ -72,21 +74,26 @@ hydra:
       Fit a reward estimator to ratings, adapt a translation model with it, and test the result.
 
         hbfl train +experiment=rl_pairwise           the demo: simulated data, no network
-        hbfl train +experiment=rl_cardinal data=custom ratings.path=ratings.csv \
+        hbfl train +experiment=recommended data=custom ratings.path=ratings.csv \
             policy=hf policy.name=google/flan-t5-small data.source_lang=de data.target_lang=en \
             data.adapt.train=text/train data.adapt.valid=text/dev data.adapt.test=text/test
 
-      +experiment=   rl_cardinal, rl_pairwise    learn from an estimator's rewards
-                     opl                         learn from the rated translations alone
+      +experiment=   recommended                 the recipe that measures best, on all your ratings
+                     rl_cardinal, rl_pairwise    the paper's: learn from an estimator's rewards
+                     opl                         the paper's: learn from the rated translations
                      estimator_cardinal, estimator_pairwise, pretrain, baseline    one stage
                      rl_cardinal_filtered, estimator_pairwise_filtered, ...    careless raters out
-      +sweep=        table3, learning_curve
+      +sweep=        paper, table3, table4, controls, seeds, temperature, k, cleaning,
+                     learning_curve; each ends with a report
       ratings.*      path, normalize, filter (none, rater, item), threshold, higher_is_better
       data=          demo, wmt_ted (with data.root=DIR, or downloaded), custom
-      policy=        gru, gru_paper, hf (with policy.name=); or policy.checkpoint=FILE
+      policy=        gru, gru_paper, hf (with policy.name=); or policy.checkpoint=FILE;
+                     policy.lora=RANK for large models
       estimator=     bilstm_cnn, encoder (with estimator.name=); or estimator.checkpoint=FILE
-      learner=       mrt, reinforce, opl; learner.temperature=, learner.k=, learner.lr=
+      learner=       mrt, rloo, reinforce, best_of_k, opl, dpo, supervised;
+                     learner.temperature=, learner.k=, learner.lr=
       reward=        estimator; the controls constant and shuffled; the ceilings sbleu and chrf
-      safeguards=    default (keep the best checkpoint, stop early), none
+      safeguards=    default (penalties, weight averaging, early stopping), none
+      metrics=       [meteor,beer], beside BLEU, chrF and TER
       logger=        wandb (offline, until logger.offline=false), csv
       trainer.*      Lightning's options for the last stage, such as trainer.max_steps=100

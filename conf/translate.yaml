@@ -6,6 +6,8 @@ policy:
   checkpoint: null
   beam_size: null
   max_length_ratio: 2.0
+estimator:
+  checkpoint: null
 input: null
 output: null
 accelerator: auto
@@ -15,10 +17,12 @@ hydra:
   job: {name: translate}
   help:
     header: |-
-      Translate a file with a policy checkpoint, one line out for each line in.
+      Translate text with a policy checkpoint, one line out for each line in.
 
         hbfl translate policy.checkpoint=RUN/policy.ckpt input=text.de output=text.en
+        cat text.de | hbfl translate policy.checkpoint=RUN/policy.ckpt > text.en
 
+      estimator.checkpoint=FILE  choose among the beam's outputs by this estimator's reward
       policy.beam_size=          1 is greedy; the default is the model's own
       policy.max_length_ratio=   outputs stop at this many tokens per source token, plus 10
       precision=                 32, or auto: bf16 where the hardware has it, which is faster

@@ -7,7 +7,9 @@ COMMANDS = {
     "train": "fit a reward estimator to ratings, adapt a model with it, and test the result",
     "reliability": "measure how far ratings can be trusted, and which raters to drop",
     "score": "add an estimator's reward to a table of translations",
-    "translate": "translate a file with a policy checkpoint",
+    "translate": "translate text with a policy checkpoint",
+    "evaluate": "score translations against references, and against a baseline",
+    "report": "turn a run or a sweep into one page, with Markdown and LaTeX tables",
 }
 
 

@@ -8,10 +8,12 @@ from hbfl.reporting.terminal import show_files
 
 
 def job(settings: ReliabilitySettings, folder: Path) -> None:
-    from hbfl.pipeline.reliability import assess  # late, so that --help and bad settings are quick
+    # Late, so that --help and bad settings are quick.
+    from hbfl.pipeline.inputs import Inputs
+    from hbfl.pipeline.reliability import assess
 
     with tracked_run(folder, settings.logger, settings) as run:
-        files = assess(settings, run)
+        files = assess(settings, run, Inputs(settings), settings.bootstrap)
     show_files(folder, [*files, "results.json", "wandb"])
 
 

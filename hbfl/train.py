@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
+from hbfl import report
 from hbfl.pipeline.command import run_command, tracked_run
-from hbfl.pipeline.settings import TrainSettings
+from hbfl.pipeline.settings import ReportSettings, TrainSettings
 from hbfl.reporting.terminal import show_files, show_training
 
 _FILES = [
     "policy.ckpt",
+    "model",
     "estimator.ckpt",
     "test.hyp",
     "baseline.hyp",
     "calibration.png",
+    "report.html",
     "results.json",
 ]
 
@@ -25,8 +28,13 @@ def job(settings: TrainSettings, folder: Path) -> None:
     show_files(folder, [*_FILES, "wandb", "metrics.csv"])
 
 
+def report_sweep(settings: TrainSettings, folder: Path) -> None:
+    (folder / "report").mkdir(exist_ok=True)
+    report.job(ReportSettings(runs=folder, logger=settings.logger), folder / "report")
+
+
 def main() -> None:
-    run_command("train", TrainSettings, job)
+    run_command("train", TrainSettings, job, report_sweep)
 
 
 if __name__ == "__main__":

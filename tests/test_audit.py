@@ -6,7 +6,7 @@ import pytest
 import tiny
 from scipy import stats
 
-from hbfl.metrics.corpus import sentence_ter
+from hbfl.metrics.sacre import sentence_ter
 from hbfl.rewards.audit import audit_damage, audit_ratings
 from hbfl.rewards.damage import KINDS, TRAINED, damage_cases
 from hbfl.rewards.quality import Figure, pair_accuracy, spearman

@@ -11,6 +11,8 @@ from hbfl.runs.errors import UserError
 EXPERIMENTS = {
     "pretrain": ("pretrain", None, "none", "mrt"),
     "baseline": ("baseline", None, "none", "mrt"),
+    "reliability": ("reliability", None, "rater", "mrt"),
+    "recommended": ("adapt", "all", "none", "rloo"),
     "opl": ("adapt", None, "none", "opl"),
     **{
         f"{name}_{feedback}{suffix}": (stage, feedback, chosen, "mrt")

@@ -78,7 +78,10 @@ def test_a_failed_download_says_what_to_put_where_and_that_works(talks, cache):
     place = cache.root / "downloads" / "de-en.tgz"
     assert str(place) in str(failure.value)
     aside.rename(place)
-    assert len(Corpus.of(ParallelFiles(files.locate("adapt.train", None, cache), "de", "en")).sources) == 2
+    assert (
+        len(Corpus.of(ParallelFiles(files.locate("adapt.train", None, cache), "de", "en")).sources)
+        == 2
+    )
 
 
 def test_a_changed_file_is_refused(talks, cache):

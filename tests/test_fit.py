@@ -88,3 +88,12 @@ def test_each_epoch_has_full_batches_in_a_new_order():
 def test_a_loss_that_is_not_finite_stops_the_run():
     with pytest.raises(UserError, match="loss is nan at step 1"):
         run(Climber(0, scale=math.nan))
+
+
+def test_the_average_is_what_validates_and_what_is_kept():
+    # Weights of 1, 2, ..., n have the mean (n + 1) / 2, and training itself goes on from n.
+    module = Climber(3.5)
+    assert run(module, averaging=0.99) == (9, 6)
+    assert module.weight.item() == pytest.approx(3.5)
+    run(module := Climber(0), averaging=0.99, keep_best=False)
+    assert module.weight.item() == pytest.approx(5)

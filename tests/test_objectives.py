@@ -8,11 +8,24 @@ import torch
 from tiny import Bigram
 from torch.testing import assert_close
 
-from hbfl.data.adaptation import Log
+from hbfl.data.adaptation import Log, Preferences
 from hbfl.data.batching import Tokens
+from hbfl.data.corpus import Corpus
 from hbfl.learners.baselines import RunningMean
-from hbfl.learners.module import OffPolicyLearner, SamplingLearner
-from hbfl.learners.objectives import effective_sample_size, mrt, opl, opl_weights, reinforce
+from hbfl.learners.objectives import (
+    best_of_k,
+    dpo,
+    effective_sample_size,
+    mrt,
+    opl,
+    opl_weights,
+    reinforce,
+    rloo,
+)
+from hbfl.learners.offline import OffPolicyLearner, PreferenceLearner
+from hbfl.learners.online import SamplingLearner
+from hbfl.learners.penalties import Penalties
+from hbfl.learners.validation import Validation
 from hbfl.policies.scoring import log_probs
 from hbfl.rewards.losses import bradley_terry_loss, mse_loss
 
@@ -21,6 +34,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:You are trying to `self.log")
 
 def gradient(loss, of):
     return torch.autograd.grad(loss, of, retain_graph=True)[0]
+
+
+def validation(sources=("0",), references=("0",)):
+    return Validation(Corpus(list(sources), list(references)), "de", "en")
 
 
 def leaf(values):
@@ -64,14 +81,15 @@ def test_reinforce_sums_over_samples_and_averages_over_sources():
     assert_close(gradient(reinforce(log_p, advantages), log_p), -advantages / 2)
 
 
+@pytest.mark.parametrize("objective", [reinforce, rloo])
 @pytest.mark.parametrize(("temperature", "baseline"), [(1.0, 0.0), (0.5, 0.7)])
-def test_reinforce_is_unbiased_over_all_pairs_of_samples(temperature, baseline):
+def test_unbiased_over_all_pairs_of_samples(objective, temperature, baseline):
     policy = Bigram()
     given, rows = policy.source_batch(["1"]), torch.zeros(2, dtype=torch.long)
     mean = torch.zeros_like(policy.table)
     for pair in product(policy.outputs(), repeat=2):
         log_p = log_probs(policy, given, rows, Tokens.pad(pair), temperature)
-        loss = reinforce(log_p[None], torch.tensor([list(map(reward_of, pair))]) - baseline)
+        loss = objective(log_p[None], torch.tensor([list(map(reward_of, pair))]) - baseline)
         chance = sum(policy.log_p(1, y, temperature) for y in pair).exp().item()
         mean += chance * gradient(loss, policy.table)
     assert_close(mean, -2 * gradient(expected_reward(policy, 1, temperature), policy.table))
@@ -97,7 +115,7 @@ def test_a_sampling_step_follows_the_exact_gradient():
         k=k,
         temperature=0.7,
         lr=0.1,
-        target_lang="en",
+        validation=validation(),
     )
     estimate = gradient(learner.training_step(["0", "1"]), policy.table) / k
     exact = gradient(expected_reward(policy, 1, 0.7), policy.table) / 2
@@ -108,11 +126,64 @@ def test_a_sampling_step_follows_the_exact_gradient():
 def test_an_off_policy_step_is_the_papers_formula():
     policy = Bigram()
     log = Log(["0", "1", "1", "1"], ["10", "221", "0", "0"], torch.tensor([0.1, 0.9, 0.4, 0.6]))
-    loss = OffPolicyLearner(policy, opl, lr=0.1, target_lang="en").training_step(log)
+    loss = OffPolicyLearner(policy, opl, lr=0.1, validation=validation()).training_step(log)
     pairs = zip(log.sources, policy.target_ids(log.translations), strict=True)
     p = torch.stack([(policy.log_p(int(x), y) / len(y)).exp() for x, y in pairs])
     objective = (log.rewards * p / p.sum()).sum()
     assert_close(gradient(loss, policy.table), -gradient(objective, policy.table))
+
+
+def test_best_of_k_trains_on_each_sources_best_sample():
+    log_p, rewards = leaf([[-1.0, -2.0], [-3.0, -4.0]]), torch.tensor([[0.0, 1], [5, 2]])
+    assert gradient(best_of_k(log_p, rewards), log_p).tolist() == [[0, -0.5], [-0.5, 0]]
+
+
+def test_a_preference_step_is_dpo():
+    start, policy = Bigram(0), Bigram(0)
+    learner = PreferenceLearner(policy, dpo, lr=0.1, validation=validation())
+    policy.table.data = Bigram(1).table.data
+    loss = learner.training_step(Preferences(["1"], ["20"], ["110"], torch.tensor([1.0])))
+    won, lost = (policy.log_p(1, y) - start.log_p(1, y).detach() for y in ((2, 0), (1, 1, 0)))
+    expected = -(0.1 * (won - lost)).sigmoid().log()
+    assert_close(gradient(loss, policy.table), gradient(expected, policy.table))
+
+
+def test_the_kl_penalty_follows_the_gradient_of_the_exact_divergence():
+    torch.manual_seed(0)
+    start, policy, k = Bigram(0), Bigram(0), 20_000
+    options = {"k": k, "temperature": 1.0, "lr": 0.1, "validation": validation()}
+    noise = lambda sources, _: torch.randn(len(sources))  # noqa: E731
+    learner = SamplingLearner(policy, rloo, noise, penalties=Penalties(kl=2), **options)
+    policy.table.data = Bigram(1).table.data
+    log_p, log_start = (torch.stack([m.log_p(0, y) for y in m.outputs()]) for m in (policy, start))
+    exact = gradient(2 * (log_p.exp() * (log_p - log_start.detach())).sum(), policy.table)
+    assert exact.abs().max() > 0.3
+    assert_close(gradient(learner.training_step(["0"]), policy.table) / k, exact, atol=0.04, rtol=0)
+
+
+def test_penalties_by_hand():
+    rewards, zero = torch.tensor([[0.0, 2, 4]]), torch.zeros(1, 3)  # a spread of 2
+    signs = {
+        "unfinished": torch.tensor([[1.0, 0, 0]]),
+        "repetition": zero + torch.tensor([0, 0.5, 0]),
+    }
+    assert torch.equal(Penalties()(rewards, signs), rewards)
+    assert Penalties(degenerate=3)(rewards, signs).tolist() == [[-6, -1, 4]]
+    for ratios, order in ([0.6, 0.8, 1.0], 1), ([1.0, 1.2, 1.4], -1), ([0.5, 1.0, 1.5], 0):
+        change = (
+            Penalties(length=9)(rewards, signs | {"length_ratio": torch.tensor([ratios])}) - rewards
+        )
+        assert (change.diff().sign() == order).all()
+
+
+def test_without_references_a_reward_counts_only_near_the_start():
+    check = validation(["ein Kind sieht die Bank"], [])
+    texts = "a child sees the bank", "a child sees the bench", "bench bench bench bench bench"
+    found = [
+        check.scores([text], lambda _, y: [y[0].count("bench")], n) for n, text in enumerate(texts)
+    ]
+    assert [scores["merit"] for scores in found] == [0, 1, -math.inf]
+    assert found[2]["repetition"] == 0.75 and not any("bleu" in scores for scores in found)
 
 
 def test_the_baseline_is_the_mean_of_all_rewards_so_far():

@@ -11,6 +11,8 @@ from torch.testing import assert_close
 from hbfl.data.batching import Tokens
 from hbfl.policies import HfPolicy, load_policy, translate
 from hbfl.policies.languages import choose_tag, default_prompt
+from hbfl.policies.lora import lora
+from hbfl.policies.rerank import rerank
 from hbfl.policies.sampling import sample
 from hbfl.policies.scoring import log_probs
 from hbfl.policies.search import beam_search
@@ -223,3 +225,42 @@ def test_a_tokenizer_is_downloaded_where_only_the_weights_are_cached(tmp_path, m
         monkeypatch.setattr(auto, "from_pretrained", from_pretrained)
     policy = HfPolicy.pretrained("someone/model", "de", "en")
     assert policy.detokenize(policy.target_ids(["The child."])) == ["The child."]
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_an_exported_model_translates_alike_in_plain_transformers(hf_policy, tmp_path, width):
+    hf_policy.export(tmp_path, width)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    for source, text in zip(SOURCES, translate(hf_policy, SOURCES, width).texts, strict=True):
+        batch = tokenizer((tmp_path / "prompt.txt").read_text() + source, return_tensors="pt")
+        limit = 2 * batch["input_ids"].shape[1] + 10 + len(hf_policy.prefix)
+        output = model.generate(**batch, max_length=limit)[0, len(hf_policy.prefix) :]
+        assert tokenizer.decode(output, skip_special_tokens=True).strip() == text
+
+
+def test_lora_trains_few_weights_and_leaves_a_plain_model(build):
+    policy = build("t5")
+    names = list(policy.state_dict())
+    batch = policy.source_batch(SOURCES[:1]), torch.tensor([0]), policy.target_batch(["The child."])
+    before = log_probs(policy, *batch)
+    with lora(policy, 2):
+        policy.disable_dropout()
+        trained = {name: w for name, w in policy.named_parameters() if w.requires_grad}
+        assert trained and all("lora" in name for name in trained)
+        (-log_probs(policy, *batch)).backward()
+        torch.optim.SGD(trained.values(), 1e-3).step()
+        adapted = log_probs(policy, *batch)
+    assert adapted > before and list(policy.state_dict()) == names
+    assert_close(log_probs(policy, *batch), adapted)
+
+
+def test_reranking_takes_each_sources_best():
+    def longest(sources, texts):
+        return torch.tensor([len(text) for text in texts])
+
+    assert rerank(["x", "y", ""], [["a", "bb"], ["ccc", "d", "e"], [""]], longest) == [
+        "bb",
+        "ccc",
+        "",
+    ]

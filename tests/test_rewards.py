@@ -116,12 +116,12 @@ def test_synthetic_items_join_training_batches_only(mixed):
 
 def test_the_joint_loss_by_hand(mixed):
     module = RewardEstimatorModule(
-        torch.nn.Identity(), lambda rows: rows + 1.0, unit=10, items=2, lr=1, decay=False
+        torch.nn.Identity(), lambda rows: rows + 1.0, unit=10, items=10**6, lr=1, decay=False
     )
     p = 1 / (1 + math.exp(-5 * (3 - 1) / 10))
     rated = ((3 - 1) / 10) ** 2 - 0.75 * math.log(p) - 0.25 * math.log(1 - p)
     loss = module(next(iter(mixed.train_dataloader())))
-    assert loss.item() == pytest.approx(rated / 2 + 0.3 + (2 - 1) / 10)
+    assert loss.item() == pytest.approx(rated / 2 + 2 * (0.3 + (2 - 1) / 10))
 
 
 def test_auxiliary_targets_by_hand():

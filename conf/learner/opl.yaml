@@ -1,4 +1,4 @@
 # Off-policy learning from the log of rated translations.
 objective:
   _target_: hbfl.learners.objectives.opl
-off_policy: true
+learns_from: ratings

@@ -1,2 +1,2 @@
-# metrics.csv and tables/ in the run folder.
+# Only metrics.csv and tables/, which every run folder has.
 kind: csv

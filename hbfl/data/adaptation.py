@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from hbfl.data.batching import ShuffledBatches, Tokenize, loader
-from hbfl.data.corpus import Corpus
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
 
@@ -23,13 +21,20 @@ class Log(NamedTuple):
     rewards: Tensor
 
 
+class Preferences(NamedTuple):
+    sources: Sequence[str]
+    a: Sequence[str]
+    b: Sequence[str]
+    q: Tensor  # the raters' share for a
+
+
 class AdaptationDataModule(LightningDataModule):
-    """Trains on bare sources, or on a log. Sources over `max_tokens` are not trained on."""
+    """Trains on bare sources, or on rated texts. Sources over `max_tokens` are left out."""
 
     def __init__(
         self,
-        train: list[str] | Log,
-        valid: Corpus,
+        train: list[str] | Log | Preferences,
+        valid: list[str],
         tokenize_sources: Tokenize,
         *,
         batch_size: int,
@@ -38,7 +43,7 @@ class AdaptationDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         self.train, self.valid = train, valid
-        sources = train.sources if isinstance(train, Log) else train
+        sources = train if isinstance(train, list) else train.sources
         blocks = (sources[start : start + 20_000] for start in range(0, len(sources), 20_000))
         lengths = np.array([len(ids) for block in blocks for ids in tokenize_sources(block)])
         rows = np.flatnonzero(np.fromiter(map(bool, sources), bool) & (lengths <= max_tokens))
@@ -54,14 +59,13 @@ class AdaptationDataModule(LightningDataModule):
 
     def val_dataloader(self) -> DataLoader[Any]:
         # One batch: the search sorts and splits it to suit the policy.
-        return loader([[0]], lambda _: (self.valid.sources, self.valid.references))
+        return loader([[0]], lambda _: self.valid)
 
-    def _training_batch(self, rows: list[int]) -> list[str] | Log:
-        if not isinstance(self.train, Log):
+    def _training_batch(self, rows: list[int]) -> list[str] | Log | Preferences:
+        if isinstance(self.train, list):
             return [self.train[row] for row in rows]
-        sources, translations, rewards = self.train
-        return Log(
-            [sources[row] for row in rows],
-            [translations[row] for row in rows],
-            rewards[torch.tensor(rows)],
-        )
+        columns: list[Any] = [
+            column[rows] if isinstance(column, Tensor) else [column[row] for row in rows]
+            for column in self.train
+        ]
+        return type(self.train)(*columns)

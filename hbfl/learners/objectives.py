@@ -1,9 +1,11 @@
-"""The paper's objectives, as losses to minimise. Shapes: B sources, k samples of each."""
+"""The objectives, as losses to minimise. Shapes: B sources, k samples of each."""
 
 from collections.abc import Callable
 
 from pydantic import PositiveFloat
 from torch import Tensor
+
+from hbfl.rewards.losses import bradley_terry_loss
 
 # From log p_tau [B, k] and rewards less their baseline [B, k] to a loss.
 SampledObjective = Callable[[Tensor, Tensor], Tensor]
@@ -27,6 +29,28 @@ def reinforce(log_probs: Tensor, advantages: Tensor) -> Tensor:
 def mrt(log_probs: Tensor, advantages: Tensor, alpha: PositiveFloat = 0.005) -> Tensor:
     """Minimum risk training: -mean_s sum_i (r_si - b) q_si, with q = softmax_i(alpha log p_tau)."""
     return -(advantages * (alpha * log_probs).softmax(1)).sum(1).mean()
+
+
+def rloo(log_probs: Tensor, rewards: Tensor) -> Tensor:
+    """REINFORCE with the leave-one-out baseline b_i = mean_{j != i} r_j (Ahmadian et al., 2024)."""
+    k = rewards.shape[1]
+    return reinforce(log_probs, (rewards - rewards.mean(1, keepdim=True)) * k / (k - 1))
+
+
+def best_of_k(log_probs: Tensor, rewards: Tensor) -> Tensor:
+    """-mean_s log p_tau(y_s* | x_s), for each source's sample y_s* with the highest reward."""
+    return -log_probs.gather(1, rewards.argmax(1, keepdim=True)).mean()
+
+
+def dpo(log_probs: Tensor, start: Tensor, q: Tensor, beta: PositiveFloat = 0.1) -> Tensor:
+    """Bradley-Terry on rhat = beta log(p / p_start), for pairs [B, 2] (Rafailov et al., 2023)."""
+    a, b = (beta * (log_probs - start)).unbind(1)
+    return bradley_terry_loss(a, b, q)
+
+
+def likelihood(log_probs: Tensor, lengths: Tensor, rewards: Tensor) -> Tensor:
+    """The cross-entropy per token of the given translations [B], whatever their rewards."""
+    return -log_probs.sum() / lengths.sum()
 
 
 def effective_sample_size(weights: Tensor) -> Tensor:

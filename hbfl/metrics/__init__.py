@@ -1,1 +1,1 @@
-"""Translation metrics, computed by sacrebleu, and paired significance."""
+"""Translation metrics, their intervals, and paired significance."""

@@ -10,12 +10,13 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 Counts = NDArray[np.int64]
+Splitter = Callable[[str], list[str]]
 
 
 def bleu_statistics(scorer: BLEU, texts: Sequence[str], references: Sequence[str]) -> Counts:
     """[N, 10]: the two lengths, then the matched and the total n-grams of each order."""
     ids: dict[str, int] = defaultdict(count().__next__)
-    split, lines = _splitter(scorer), [*texts, *references]
+    split, lines = splitter(scorer), [*texts, *references]
     tokens = {line: list(map(ids.__getitem__, split(line))) for line in set(lines)}
     sequences = [tokens[line] for line in lines]
     lengths = np.fromiter(map(len, sequences), np.int64).reshape(2, -1)
@@ -71,7 +72,7 @@ def _totals(lengths: Counts, orders: int) -> Counts:
     return totals
 
 
-def _splitter(scorer: BLEU) -> Callable[[str], list[str]]:
+def splitter(scorer: BLEU) -> Splitter:
     tokenize = scorer.tokenizer
     if tokenize.signature() != "13a":
         return lambda line: tokenize(line.rstrip()).split()

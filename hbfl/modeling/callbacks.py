@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
+import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
@@ -42,6 +43,28 @@ class KeepBest(Callback):
 
     def restore(self, module: LightningModule) -> None:
         module.load_state_dict(self.weights, strict=False)
+
+
+class AverageWeights(Callback):
+    """Validates a moving average of the weights in their place. It must come after `KeepBest`."""
+
+    def __init__(self, decay: float, module: LightningModule) -> None:
+        self.decay, self.steps = decay, 0
+        self.weights = [weight for weight in module.parameters() if weight.requires_grad]
+        self.others = [weight.detach().clone() for weight in self.weights]
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if trainer.global_step > self.steps:
+            self.steps = trainer.global_step
+            share = max(1 - self.decay, 1 / self.steps)  # a plain mean, while there are few
+            self.others = [a.to(w.device) for a, w in zip(self.others, self.weights, strict=True)]
+            torch._foreach_lerp_(self.others, [weight.detach() for weight in self.weights], share)
+
+    def swap(self, *_: Any, **__: Any) -> None:
+        for number, (weight, other) in enumerate(zip(self.weights, self.others, strict=True)):
+            self.others[number], weight.data = weight.data, other.to(weight.device)
+
+    on_validation_start = on_validation_end = swap
 
 
 class StopOnNonFiniteLoss(Callback):

@@ -8,7 +8,7 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.loggers import Logger
 
-from hbfl.modeling.callbacks import KeepBest, Progress, StopOnNonFiniteLoss
+from hbfl.modeling.callbacks import AverageWeights, KeepBest, Progress, StopOnNonFiniteLoss
 from hbfl.runs.errors import UserError
 from hbfl.runs.tracking import Tracker
 
@@ -100,19 +100,23 @@ def fit(
     keep_best: bool = True,
     keep_start: bool = True,
     patience: int | None = None,
+    averaging: float = 0.0,
 ) -> Fitted:
     """Train, validating before the first step and after the last, and keep the best weights.
 
     Without `keep_start`, the starting weights do not compete: an untrained model is of no use.
     """
     best, logger = KeepBest(monitor, maximize, patience, keep_start), _TrackerLogger(tracker)
-    trainer = make_trainer(options, logger, best, StopOnNonFiniteLoss(), Progress(title))
+    averages = [AverageWeights(averaging, module)] if averaging else []
+    trainer = make_trainer(options, logger, best, *averages, StopOnNonFiniteLoss(), Progress(title))
     logger.trainer = trainer
     trainer.validate(module, data, verbose=False)
     trainer.fit(module, data)
     if best.last_step != trainer.global_step:
         trainer.validate(module, data, verbose=False)
     if not (keep_best and best.weights):  # there are none if validation was switched off
+        for average in averages:
+            average.swap()
         return Fitted(trainer.global_step, trainer.global_step)
     best.restore(module)
     return Fitted(trainer.global_step, best.best_step)

@@ -1,128 +1,151 @@
 """Bandit learning: joining the policy, the reward and the learner."""
 
-import inspect
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Sequence
+from contextlib import nullcontext
+from random import Random
 
+import pandas as pd
 from pytorch_lightning import seed_everything
 
-from hbfl.data.adaptation import AdaptationDataModule, Log
+from hbfl.data.adaptation import AdaptationDataModule, Log, Preferences
 from hbfl.data.corpus import Corpus
-from hbfl.learners.module import BanditLearnerModule, OffPolicyLearner, SamplingLearner
+from hbfl.learners.module import BanditLearnerModule
+from hbfl.learners.offline import OffPolicyLearner, PreferenceLearner
+from hbfl.learners.online import SamplingLearner
+from hbfl.learners.penalties import Penalties
+from hbfl.learners.validation import Validation
 from hbfl.modeling.fit import Fitted, fit
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.estimator_stage import EstimatorStage
 from hbfl.pipeline.job import Job
+from hbfl.pipeline.named_reward import named_reward
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies import Policy
-from hbfl.rewards.base import Reward, collect
+from hbfl.policies.lora import check_lora, lora
+from hbfl.rewards.base import collect
 from hbfl.rewards.controls import shuffled
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
+
+_WATCHED = 200  # training sources that stand in for a missing validation set
 
 
 class AdaptStage:
     """Creating the stage reads and checks its inputs; `adapt` does the work."""
 
     def __init__(self, job: Job, start: PolicyStage) -> None:
-        self.job, self.config = job, job.settings.learner
+        self.job, self.config, settings = job, job.settings.learner, job.settings
         self.objective = bind(self.config.objective, "learner.objective")
         self.options = job.trainer_options("adapt", self.config.trainer)
-        self.valid = job.inputs.corpus("adapt.valid")
-        node = dict(job.settings.reward)
-        self.shuffle = node.pop("shuffle", False)
-        self.named_reward = self._named_reward(node)
-        self.estimator: EstimatorStage | None = None
-        if self.config.off_policy:
-            if job.settings.data.batch_size < 2:
-                raise UserError("OPL compares translations in a batch: data.batch_size must be 2+.")
-            self.log = job.targets[job.targets["feedback"] == "cardinal"]
-            if self.log.empty:
-                raise UserError(
-                    "OPL needs cardinal ratings. For pairs, use +experiment=rl_pairwise."
-                )
-        else:
-            if self.config.k < self.config.min_k:
-                raise UserError(
-                    f"This learner compares a source's samples, so learner.k must be at least "
-                    f"{self.config.min_k}. learner=reinforce works with one."
-                )
-            self.sources = job.inputs.sources("adapt.train")
-            if self.named_reward is None:
-                self.estimator = EstimatorStage(job, start)
-        if self.config.off_policy or (self.estimator and self.estimator.given is None):
-            self._report_test_overlap(job.targets["source"])
+        self.seen: set[str] = set()  # sources whose ratings or references training sees
+        if settings.policy.lora:
+            check_lora(start.given)
+        self.items = self._items()
+        self.reward, self.estimator = named_reward(job, self._references), None
+        if self.reward and self.config.learns_from in ("preferences", "references"):
+            raise UserError(f"This learner learns from {self.config.learns_from}, not a reward.")
+        if self.config.learns_from == "samples" and self.reward is None:
+            self.estimator = EstimatorStage(job, start)
+            if self.estimator.given is None:
+                self.seen.update(job.targets["source"])
+        languages = settings.data.source_lang, settings.data.target_lang
+        self.validation = Validation(self._validation_corpus(), *languages)
+
+    def report_overlap(self, test_sources: Sequence[str]) -> None:
+        overlap = sum(source in self.seen for source in test_sources)
+        self.job.run.results["test/rated_sources"] = overlap
+        if overlap:
+            warn(f"Training sees ratings or references of {overlap} test sources: scores run high.")
 
     def adapt(self, policy: Policy) -> Fitted:
         """Train `policy` in place."""
         settings = self.job.settings
         if self.estimator:
-            self.named_reward = self.estimator.estimator.score
+            self.reward = self.estimator.estimator.score
         # Seeded last, so that a run is the same whether or not earlier stages came from the cache.
         seed_everything(settings.seed, verbose=False)
-        module, train = self._learner(policy)
         say(f"Adapting the policy with {self.objective.target.__name__}")
-        data = AdaptationDataModule(
-            train,
-            self.valid,
-            policy.source_ids,
-            batch_size=settings.data.batch_size,
-            max_tokens=self.config.max_tokens,
-            seed=settings.seed,
-        )
-        return fit(
-            module,
-            data,
-            self.options,
-            self.job.run.tracker,
-            title="Adapting",
-            monitor=module.monitor,
-            maximize=True,
-            **settings.safeguards.model_dump(),
-        )
+        with lora(policy, settings.policy.lora) if settings.policy.lora else nullcontext():
+            module, train = self._learner(policy)
+            data = AdaptationDataModule(
+                train,
+                self.validation.sources,
+                policy.source_ids,
+                batch_size=settings.data.batch_size,
+                max_tokens=self.config.max_tokens,
+                seed=settings.seed,
+            )
+            return fit(
+                module,
+                data,
+                self.options,
+                self.job.run.tracker,
+                title="Adapting",
+                monitor=self.validation.monitor,
+                maximize=True,
+                **settings.safeguards.model_dump(include={"keep_best", "patience", "averaging"}),
+            )
 
-    def _learner(self, policy: Policy) -> tuple[BanditLearnerModule, list[str] | Log]:
-        settings, config, reward = self.job.settings, self.config, self.named_reward
-        common = settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
-        common |= {"lr": config.lr, "target_lang": settings.data.target_lang}
-        if config.off_policy:
-            targets = self.log
-            texts = targets["source"].tolist(), targets["translation"].tolist()
-            reward = reward or (lambda *_: targets["target"].tolist())
-            rewards = collect(shuffled(reward) if self.shuffle else reward, *texts)
-            return OffPolicyLearner(policy, self.objective, **common), Log(*texts, rewards)
-        assert reward is not None
-        common |= config.model_dump(include={"k", "temperature", "baseline"})
-        reward = shuffled(reward) if self.shuffle else reward
-        return SamplingLearner(policy, self.objective, reward, **common), self.sources
-
-    def _named_reward(self, node: dict[str, object]) -> Reward | None:
-        """The reward that `reward._target_` names. Only one that asks for a corpus gets one."""
-        if node.get("_target_") is None:
-            if unknown := node.keys() - {"_target_"}:
-                raise UserError(f"Unknown setting reward.{min(unknown)}.")
-            return None
-        build = bind(node, "reward")
-        offered: dict[str, object] = {"target_lang": self.job.settings.data.target_lang}
-        if build.wants("corpus"):
-            offered["corpus"] = corpus = self._references()
-            self._report_test_overlap(corpus.sources)
-        is_class = inspect.isclass(build.target)
-        build.check("reward", *([] if is_class else ["sources", "translations"]), **offered)
-        reward: Reward = build(**offered) if is_class else partial(build, **offered)
-        return reward
+    def _items(self) -> pd.DataFrame:
+        """What there is to train on: each `source`, with whatever else the learner takes."""
+        job, kind = self.job, self.config.learns_from
+        if kind == "samples":
+            if self.config.k < self.config.min_k:
+                raise UserError(
+                    f"This learner compares a source's samples, so learner.k must be at least "
+                    f"{self.config.min_k}. learner=reinforce works with one."
+                )
+            return pd.DataFrame({"source": job.inputs.sources("adapt.train")})
+        if kind == "references":
+            corpus = self._references()
+            return pd.DataFrame(
+                {"source": corpus.sources, "translation": corpus.references, "target": 1.0}
+            )
+        if kind == "ratings" and job.settings.data.batch_size < 2:
+            raise UserError("OPL compares translations in a batch: data.batch_size must be 2+.")
+        feedback = "cardinal" if kind == "ratings" else "pairwise"
+        rows = job.targets[job.targets["feedback"] == feedback]
+        if rows.empty:
+            raise UserError(f"This learner needs {feedback} ratings. Try +experiment=recommended.")
+        self.seen.update(rows["source"])
+        return rows
 
     def _references(self) -> Corpus:
-        if not self.config.off_policy:
-            return self.job.inputs.corpus("adapt.train")
-        targets = self.log
-        if "reference" not in targets:
+        if self.config.learns_from != "ratings":
+            corpus = self.job.inputs.corpus("adapt.train")
+            self.seen.update(corpus.sources)
+            return corpus
+        if "reference" not in self.items:
             raise UserError("This reward needs references, and the ratings have no such column.")
-        return Corpus(targets["source"].tolist(), targets["reference"].tolist())
+        return Corpus(self.items["source"].tolist(), self.items["reference"].tolist())
 
-    def _report_test_overlap(self, sources: Iterable[str]) -> None:
-        rated = set(sources)
-        overlap = sum(source in rated for source in self.job.inputs.corpus("adapt.test").sources)
-        self.job.run.results["test/rated_sources"] = overlap
-        if overlap:
-            warn(f"Training sees ratings or references of {overlap} test sources: scores run high.")
+    def _validation_corpus(self) -> Corpus:
+        inputs = self.job.inputs
+        if inputs.has_corpus("adapt.valid"):
+            corpus = inputs.corpus("adapt.valid", need_references=False)
+        else:
+            sources = sorted(set(self.items["source"]) - {""})
+            corpus = Corpus(Random(0).sample(sources, min(len(sources), _WATCHED)), [])
+        if not corpus.references:
+            warn("No validation references: training stops once outputs stray from the start's.")
+        return corpus
+
+    def _learner(self, policy: Policy) -> tuple[BanditLearnerModule, list[str] | Log | Preferences]:
+        settings, config, items = self.job.settings, self.config, self.items
+        common = settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
+        common |= {"lr": config.lr, "validation": self.validation}
+        reward = self.reward or (lambda *_: items["target"].tolist())
+        reward = shuffled(reward) if settings.reward.get("shuffle") else reward
+        sources = items["source"].tolist()
+        if config.learns_from == "samples":
+            common |= config.model_dump(include={"k", "temperature", "baseline"})
+            weights = settings.safeguards.model_dump(include={"kl", "length", "degenerate"})
+            common["penalties"] = Penalties(**weights)
+            return SamplingLearner(policy, self.objective, reward, **common), sources
+        if config.learns_from == "preferences":
+            a, b = items["translation_a"].tolist(), items["translation_b"].tolist()
+            pairs = Preferences(sources, a, b, collect(reward, sources, a))
+            return PreferenceLearner(policy, self.objective, **common), pairs
+        texts = items["translation"].tolist()
+        log = Log(sources, texts, collect(reward, sources, texts))
+        return OffPolicyLearner(policy, self.objective, **common), log

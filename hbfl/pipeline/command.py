@@ -31,8 +31,17 @@ _EXPECTED = UserError, HydraException, OmegaConfBaseException, OSError
 S = TypeVar("S", bound=Section)
 
 
-def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> None:
-    """Call `job` with the settings of conf/NAME.yaml and the run folder, once per job."""
+def run_command(
+    name: str,
+    schema: type[S],
+    job: Callable[[S, Path], None],
+    after_sweep: Callable[[S, Path], None] | None = None,
+) -> None:
+    """Call `job` with the settings of conf/NAME.yaml and the run folder, once per job.
+
+    `after_sweep` gets the last job's settings and the sweep's folder, even if some jobs failed.
+    """
+    sweeps: dict[Path, S] = {}
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Hydra takes -m only before or after all overrides.
@@ -45,6 +54,8 @@ def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> N
             settings = parse(schema, OmegaConf.to_container(config, resolve=True))
             folder = Path(HydraConfig.get().runtime.output_dir)
             claim_folder(folder, settings.model_dump_json(indent=2))
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                sweeps[Path(HydraConfig.get().sweep.dir)] = settings
             job(settings, folder)
         except Exception as error:
             # A sweep carries on after a failure, so the cause belongs in this job's own log.
@@ -57,8 +68,18 @@ def run_command(name: str, schema: type[S], job: Callable[[S, Path], None]) -> N
                 _fail(error)  # before Hydra adds a line of its own
             raise
 
+    def sum_up() -> None:
+        for folder, settings in sweeps.items():
+            if after_sweep:
+                after_sweep(settings, folder)
+
     try:
-        launch()
+        try:
+            launch()
+        except Exception:
+            sum_up()
+            raise
+        sum_up()
     except _EXPECTED as error:
         _fail(error)
     except KeyboardInterrupt:
@@ -98,16 +119,20 @@ def tracked_run(
     """Open the job's run, with one W&B run per job and one group per sweep."""
     if logger.kind == "csv":
         return open_run(folder, CsvTracker(folder))
-    job = HydraConfig.get()
-    swept = job.mode == RunMode.MULTIRUN
+    if HydraConfig.initialized():
+        job = HydraConfig.get()
+        kind, title = job.job.name, job.job.override_dirname[:120]
+        sweep = Path(job.sweep.dir).name if job.mode == RunMode.MULTIRUN else None
+    else:  # the report that follows a sweep's jobs
+        kind, title, sweep = "report", "", folder.parent.name
     tracker = WandbTracker(
         folder,
         config.model_dump(mode="json", by_alias=True),
         offline=logger.offline,
         project=logger.project,
         entity=logger.entity,
-        job_type=job.job.name,
-        name=logger.name or job.job.override_dirname[:120] or job.job.name,
-        group=logger.group or (Path(job.sweep.dir).name if swept else None),
+        job_type=kind,
+        name=logger.name or title or kind,
+        group=logger.group or sweep,
     )
     return open_run(folder, tracker)

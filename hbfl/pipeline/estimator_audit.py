@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hbfl.feedback.targets import distinct_texts, translations
-from hbfl.metrics.corpus import sentence_ter
+from hbfl.metrics.sacre import sentence_ter
 from hbfl.pipeline.job import Job
 from hbfl.reporting.plots import calibration_figure
 from hbfl.rewards import Reward
@@ -31,9 +31,10 @@ class EstimatorAudit:
         # The data's own validation text says nothing of ratings that came from elsewhere.
         related = settings.stage == "adapt" or not settings.ratings.files
         if settings.data.adapt.valid or (related and job.inputs.has_corpus("adapt.valid")):
-            valid = job.inputs.corpus("adapt.valid")
-            texts = pd.DataFrame({"source": valid.sources, "text": valid.references})
-            self.damaged["damage_in_domain"] = damage_cases(texts, _CASES, seed=0)
+            valid = job.inputs.corpus("adapt.valid", need_references=False)
+            if valid.references:
+                texts = pd.DataFrame({"source": valid.sources, "text": valid.references})
+                self.damaged["damage_in_domain"] = damage_cases(texts, _CASES, seed=0)
         self.key = digest_texts(cases.to_csv() for cases in self.damaged.values())
 
     def run(self, rated: Reward, damaged: Reward, unit: float, folder: Path) -> Results:

@@ -1,24 +1,24 @@
 """Translating the test set, and scoring it before and after adaptation."""
 
 from pathlib import Path
-from typing import get_args
 
 import pandas as pd
 
-from hbfl.metrics.corpus import CorpusMetric, MetricName, length_ratio
-from hbfl.metrics.significance import paired_p_value
+from hbfl.metrics.comparison import compare
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.policy_stage import PolicyStage
+from hbfl.pipeline.scorers import make_scorers
 from hbfl.policies import Policy, translate
 from hbfl.runs.cache import digest_texts
-from hbfl.runs.console import say
+from hbfl.runs.console import say, warn
 from hbfl.runs.files import read_lines, write_lines
 
 
 class Evaluation:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.test = job.inputs.corpus("adapt.test")
+        self.test, data = job.inputs.corpus("adapt.test", need_references=False), job.settings.data
+        self.scorers = make_scorers(job.settings, data.target_lang, data.root)
         self.decoding = job.settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
 
     def translate(self, policy: Policy) -> list[str]:
@@ -37,24 +37,19 @@ class Evaluation:
         key = {"policy": stage.key, "sources": digest_texts(self.test.sources), **self.decoding}
         return read_lines(self.job.cache.fetch("baseline", key, compute) / "test.hyp")
 
-    def record(self, **outputs: list[str]) -> None:
-        """Score and store the `test` output, and the `baseline` one if given."""
-        run, language = self.job.run, self.job.settings.data.target_lang
-        for name in get_args(MetricName):
-            metrics = {part: CorpusMetric(name, language) for part in outputs}
-            for part, metric in metrics.items():
-                metric.update(outputs[part], self.test.references)
-                run.results[f"{part}/{name}"] = float(metric.compute())
-                if name == "bleu":
-                    run.results[f"{part}/length_ratio"] = length_ratio(metric)
-            run.results[f"signature/{name}"] = metrics["test"].signature
-            if self.job.settings.stage == "adapt":
-                run.results[f"p_value/{name}"] = paired_p_value(
-                    metrics["baseline"], metrics["test"]
-                )
-        for part, texts in outputs.items():
-            write_lines(run.folder / f"{part}.hyp", texts)
-        names = {"baseline": "before", "test": "after"}
-        table = {"source": self.test.sources, "reference": self.test.references}
-        table |= {names[part]: texts for part, texts in outputs.items()}
-        run.tracker.table("translations", pd.DataFrame(table))
+    def record(self, test: list[str], baseline: list[str] | None = None) -> None:
+        run, references = self.job.run, self.test.references
+        write_lines(run.folder / "test.hyp", test)
+        if baseline:
+            write_lines(run.folder / "baseline.hyp", baseline)
+        table = {
+            "source": self.test.sources,
+            "reference": references,
+            "before": baseline,
+            "after": test,
+        }
+        run.tracker.table("translations", pd.DataFrame({k: v for k, v in table.items() if v}))
+        if references:
+            run.results.update(compare(self.scorers, references, test, baseline))
+        else:
+            warn("data.adapt.test has no references, so its translations have no scores.")

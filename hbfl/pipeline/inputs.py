@@ -24,8 +24,11 @@ class Inputs:
         self.simulated = False  # whether anything read so far came from the demo
         self._corpora: dict[str, Corpus] = {}
 
-    def corpus(self, name: str) -> Corpus:
+    def corpus(self, name: str, need_references: bool = True) -> Corpus:
         """A parallel corpus by its key under `data`, such as adapt.test."""
+        references = [Path(f"{prefix}.{self.data.target_lang}") for prefix in self._prefixes(name)]
+        if not (need_references or any(path.exists() for path in references)):
+            return Corpus(self.sources(name), [])
         if name not in self._corpora:
             self._corpora[name] = Corpus.of(self.files(name))
         return self._corpora[name]

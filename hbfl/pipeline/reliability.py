@@ -7,7 +7,7 @@ import pandas as pd
 from hbfl.agreement.analysis import Analysis, analyze
 from hbfl.feedback.questionnaire import read_questionnaire
 from hbfl.pipeline.inputs import Inputs
-from hbfl.pipeline.settings import ReliabilitySettings
+from hbfl.pipeline.settings import InputSettings
 from hbfl.reporting.advice import advice
 from hbfl.reporting.page import render
 from hbfl.reporting.plots import filter_figure
@@ -18,12 +18,12 @@ from hbfl.runs.run import Run
 from hbfl.runs.tables import write_table
 
 
-def assess(settings: ReliabilitySettings, run: Run) -> list[str]:
+def assess(settings: InputSettings, run: Run, inputs: Inputs, bootstrap: int = 1000) -> list[str]:
     """Returns the names of the files written."""
-    inputs, path = Inputs(settings), settings.ratings.questionnaire
+    path = settings.ratings.questionnaire
     questionnaire = read_questionnaire(path) if path else None
     analyses = {
-        str(ratings.feedback): analyze(ratings, inputs.agreement, settings.bootstrap, settings.seed)
+        str(ratings.feedback): analyze(ratings, inputs.agreement, bootstrap, settings.seed)
         for ratings in inputs.all_ratings()
     }
     note = " (simulated raters)" if inputs.simulated else ""

@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -22,7 +23,9 @@ from hbfl.runs.errors import UserError
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Prefixes = UserPath | list[UserPath] | None
+Stream = Annotated[UserPath | None, BeforeValidator(lambda value: None if value == "-" else value)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Component = dict[str, Any]  # a `_target_` and its arguments, checked by `components.bind`
 
 
@@ -107,6 +110,7 @@ class DecodingSettings(Section):
 class PolicySettings(DecodingSettings):
     name: str | None
     model: Component
+    lora: PositiveInt | None
 
 
 class StageSettings(Section):
@@ -144,7 +148,7 @@ class EstimatorSettings(StageSettings):
     tuning: TuningSettings
     decay: bool
     checkpoint: UserPath | None
-    name: Annotated[list[str] | None, BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+    name: Annotated[list[str] | None, Listed]
     model: Component
     batch_size: PositiveInt
     held_out: Annotated[float, Field(gt=0, le=0.5)]
@@ -152,7 +156,7 @@ class EstimatorSettings(StageSettings):
 
 class LearnerSettings(StageSettings):
     objective: Component
-    off_policy: bool
+    learns_from: Literal["samples", "ratings", "preferences", "references"]
     temperature: PositiveFloat
     k: PositiveInt
     min_k: PositiveInt
@@ -163,6 +167,10 @@ class LearnerSettings(StageSettings):
 class SafeguardSettings(Section):
     keep_best: bool
     patience: PositiveInt | None
+    averaging: Annotated[float, Field(ge=0, lt=1)]
+    kl: NonNegativeFloat
+    length: NonNegativeFloat
+    degenerate: NonNegativeFloat
 
 
 class LoggerSettings(Section):
@@ -189,8 +197,18 @@ class ReliabilitySettings(InputSettings):
     pretrain: Component | None = Field(None, exclude=True)
 
 
-class TrainSettings(InputSettings):
-    stage: Literal["pretrain", "estimator", "baseline", "adapt"]
+class BeerSettings(Section):
+    model: UserPath | None
+
+
+class MetricSettings(Section):
+    metrics: Annotated[list[Literal["bleu", "chrf", "ter", "meteor", "beer"]], Listed]
+    beer: BeerSettings
+    cache_dir: UserPath
+
+
+class TrainSettings(InputSettings, MetricSettings):
+    stage: Literal["reliability", "pretrain", "estimator", "baseline", "adapt"]
     policy: PolicySettings
     pretrain: PretrainSettings
     estimator: EstimatorSettings
@@ -200,24 +218,45 @@ class TrainSettings(InputSettings):
     trainer: TrainerSettings
 
 
-class FileSettings(Section):
-    input: UserPath
-    output: UserPath
-    accelerator: str
+class LanguageSettings(Section):
+    target_lang: str
 
 
-class TranslateSettings(FileSettings):
-    policy: DecodingSettings
-    precision: Literal[32, "auto"]
+class EvaluateSettings(MetricSettings):
+    hypotheses: UserPath
+    references: UserPath
+    baseline: UserPath | None
+    data: LanguageSettings
 
 
 class CheckpointSettings(Section):
+    checkpoint: UserPath | None
+
+
+class TranslateSettings(Section):
+    input: Stream
+    output: Stream
+    accelerator: str
+    policy: DecodingSettings
+    estimator: CheckpointSettings
+    precision: Literal[32, "auto"]
+
+
+class RequiredCheckpoint(Section):
     checkpoint: UserPath
 
 
-class ScoreSettings(FileSettings):
-    estimator: CheckpointSettings
+class ScoreSettings(Section):
+    input: UserPath
+    output: UserPath
+    accelerator: str
+    estimator: RequiredCheckpoint
     ratings: TableSettings
+
+
+class ReportSettings(Section):
+    runs: UserPath
+    logger: LoggerSettings
 
 
 S = TypeVar("S", bound=BaseModel)

@@ -1,12 +1,16 @@
 """A training job from start to end. All inputs are read and checked before anything is trained."""
 
+from pathlib import Path
+
 from hbfl.modeling.quiet import quiet_libraries
 from hbfl.pipeline.adapt_stage import AdaptStage
 from hbfl.pipeline.estimator_stage import EstimatorStage
 from hbfl.pipeline.evaluation import Evaluation
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.policy_stage import PolicyStage
+from hbfl.pipeline.reliability import assess
 from hbfl.pipeline.settings import TrainSettings
+from hbfl.policies import HfPolicy, Policy
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import check_output, copy_file
@@ -17,8 +21,11 @@ def train(settings: TrainSettings, run: Run) -> None:
     quiet_libraries()
     if settings.policy.checkpoint:
         check_output(run.folder / "policy.ckpt", settings.policy.checkpoint)
+    if (name := settings.policy.name) and Path(name).is_dir():
+        check_output(run.folder / "model" / "config.json", Path(name, "config.json"))
     job = Job(settings, run)
     stages = {
+        "reliability": _reliability,
         "pretrain": _pretrain,
         "estimator": _estimator,
         "baseline": _baseline,
@@ -28,14 +35,15 @@ def train(settings: TrainSettings, run: Run) -> None:
     run.results["simulated"] = job.inputs.simulated
 
 
+def _reliability(job: Job) -> None:
+    assess(job.settings, job.run, job.inputs)
+
+
 def _pretrain(job: Job) -> None:
-    evaluation = Evaluation(job) if job.inputs.has_corpus("adapt.test") else None
-    stage = PolicyStage(job)
-    stage.policy.save(job.run.folder / "policy.ckpt")
+    evaluation, stage = _evaluation(job), PolicyStage(job)
+    _store(stage.policy, job)
     if evaluation:
-        evaluation.record(test=evaluation.starting_output(stage))
-    else:
-        say("data.adapt.test is not set, so the policy was not tested.")
+        evaluation.record(evaluation.starting_output(stage))
 
 
 def _estimator(job: Job) -> None:
@@ -48,22 +56,39 @@ def _baseline(job: Job) -> None:
     evaluation, stage = Evaluation(job), PolicyStage(job)
     output = evaluation.starting_output(stage)
     stage.policy.save(job.run.folder / "policy.ckpt")
-    evaluation.record(baseline=output, test=output)
+    evaluation.record(output, output)
     job.run.results["steps"] = 0
 
 
 def _adapt(job: Job) -> None:
-    evaluation, start = Evaluation(job), PolicyStage(job)
+    evaluation, start = _evaluation(job), PolicyStage(job)
     learner = AdaptStage(job, start)
     if job.inputs.simulated and job.settings.ratings.files:
         warn("Your ratings are being used on the demo's sentences. For yours, add data=custom.")
-    before = evaluation.starting_output(start)
+    if evaluation:
+        learner.report_overlap(evaluation.test.sources)
+        before = evaluation.starting_output(start)
     fitted = learner.adapt(start.policy)
-    start.policy.save(job.run.folder / "policy.ckpt")
+    _store(start.policy, job)
     job.run.results.update(fitted._asdict())
     if fitted.best_step:
         say(f"Keeping the policy from step {fitted.best_step} of {fitted.steps}.")
     else:
         say("No step beat the starting policy on validation, so that is the one kept.")
-    after = evaluation.translate(start.policy) if fitted.best_step else before
-    evaluation.record(baseline=before, test=after)
+    if evaluation:
+        evaluation.record(
+            evaluation.translate(start.policy) if fitted.best_step else before, before
+        )
+
+
+def _evaluation(job: Job) -> Evaluation | None:
+    if job.inputs.has_corpus("adapt.test"):
+        return Evaluation(job)
+    warn("data.adapt.test is not set, so the policy will not be tested.")
+    return None
+
+
+def _store(policy: Policy, job: Job) -> None:
+    policy.save(job.run.folder / "policy.ckpt")
+    if isinstance(policy, HfPolicy):
+        policy.export(job.run.folder / "model", job.settings.policy.beam_size)

@@ -1,6 +1,7 @@
 """Any Hugging Face encoder-decoder as a policy: T5, Marian, mBART, M2M100, NLLB."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import transformers
@@ -14,6 +15,7 @@ from hbfl.policies.base import Decoder, Memory, Policy, Predictions
 from hbfl.policies.languages import choose_tag, default_prompt, language_tags
 from hbfl.policies.packed import FAMILIES, PackedTransformer
 from hbfl.policies.plain import PlainTransformer
+from hbfl.runs.files import atomic_folder
 
 
 class HfPolicy(Policy):
@@ -89,6 +91,24 @@ class HfPolicy(Policy):
     def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:
         classes = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
         return cls(*hub.unpack(classes, blueprint.files, weights, "model."), **blueprint.settings)
+
+    def export(self, folder: Path, beam_size: int | None = None) -> None:
+        """Write what `from_pretrained` loads. Its `generate` then searches as hbfl does."""
+        start, *forced = self.prefix
+        generation = transformers.GenerationConfig(
+            decoder_start_token_id=start,
+            forced_bos_token_id=forced[0] if forced else None,
+            eos_token_id=self.eos,
+            pad_token_id=self.tokenizer.pad_token_id,
+            suppress_tokens=self.banned,
+            renormalize_logits=True,
+            num_beams=beam_size or self.beam_size,
+            max_length=self.max_length,
+        )
+        with atomic_folder(folder) as draft:
+            for part in self.model, generation, self.tokenizer:
+                part.save_pretrained(draft)
+            (draft / "prompt.txt").write_text(self.prompt, encoding="utf-8")
 
     def source_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self.tokenizer([self.prompt + text for text in texts], verbose=False)

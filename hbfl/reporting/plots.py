@@ -26,7 +26,7 @@ def filter_figure(analysis: Analysis, note: str = "") -> bytes:
             panel.plot(x, curve[f"{column}_shuffled"], "--", color=_CONTROL, label="Shuffled")
             if name == selection.options.filter:
                 panel.axvline(selection.threshold, color="#c2571a", lw=1, label="Threshold used")
-            _tidy(panel)
+            tidy(panel)
         if name == "item":  # skip the stretch where only a few outliers go
             idle = curve["threshold"][curve["kept"] >= 0.995].max()
             start = min(idle, 0.9, selection.threshold if selection.options.filter == name else 1)
@@ -40,7 +40,7 @@ def filter_figure(analysis: Analysis, note: str = "") -> bytes:
     axes[1, 0].yaxis.set_major_formatter(PercentFormatter(1))
     normalized = ", normalised" if selection.used is selection.normalized else ""
     figure.suptitle(f"{selection.ratings.feedback.capitalize()} ratings{normalized}{note}")
-    return _png(figure)
+    return png(figure)
 
 
 def calibration_figure(points: pd.DataFrame, simulated: bool) -> bytes:
@@ -51,7 +51,7 @@ def calibration_figure(points: pd.DataFrame, simulated: bool) -> bytes:
     for panel, (feedback, rows) in zip(panels, by_type, strict=True):
         _calibration(panel, rows[["prediction", "target"]], paired=feedback == "pairwise")
     figure.suptitle(f"The estimator on held-out sources{' (simulated)' if simulated else ''}")
-    return _png(figure)
+    return png(figure)
 
 
 def _calibration(panel: Axes, points: pd.DataFrame, paired: bool) -> None:
@@ -69,15 +69,15 @@ def _calibration(panel: Axes, points: pd.DataFrame, paired: bool) -> None:
         ylabel="Raters' share Q for a" if paired else "Scaled rating",
     )
     panel.legend(frameon=False)
-    _tidy(panel)
+    tidy(panel)
 
 
-def _tidy(panel: Axes) -> None:
+def tidy(panel: Axes) -> None:
     panel.grid(alpha=0.25)
     panel.spines[["top", "right"]].set_visible(False)
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=130)
     return image.getvalue()

@@ -1,7 +1,7 @@
 """The summary that ends a command."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rich import box
@@ -12,7 +12,13 @@ from hbfl.runs.tracking import Results
 
 SIMULATED = "Simulated data: this run used the demo, whose text is generated and raters simulated."
 
-_METRICS = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER (lower is better)"}
+METRICS = {
+    "bleu": "BLEU",
+    "meteor": "METEOR",
+    "beer": "BEER",
+    "chrf": "chrF",
+    "ter": "TER (lower is better)",
+}
 _ESTIMATOR = {
     "spearman_human": "Spearman with ratings",
     "spearman_ter": "Spearman with TER (want -1)",
@@ -51,12 +57,7 @@ def show_training(results: Results) -> None:
     show_table(header, _estimator_rows(results))
     if "test/bleu" not in results:
         _show_damage(results)
-    scores = {name: value for name, value in results.items() if isinstance(value, float)}
-    if "p_value/bleu" in scores:
-        show_table(["Test set", "Before", "After", "Change", "p"], _before_and_after(scores))
-    elif "test/bleu" in scores:
-        rows = ([label, f"{scores[f'test/{name}']:.2f}"] for name, label in _METRICS.items())
-        show_table(["Test set", "Score"], rows)
+    show_scores(results)
     if results.get("simulated"):
         show_line(SIMULATED)
 
@@ -84,7 +85,19 @@ def _show_damage(results: Results) -> None:
     show_table(["Synthetic damage lowers the reward", *(texts[part] for part in parts)], rows)
 
 
-def _before_and_after(scores: Mapping[str, float]) -> Iterable[list[str]]:
-    for name, label in _METRICS.items():
-        before, after, p = (scores[f"{part}/{name}"] for part in ("baseline", "test", "p_value"))
-        yield [label, f"{before:.2f}", f"{after:.2f}", f"{after - before:+.2f}", f"{p:.4f}"]
+def show_scores(results: Results, signatures: bool = False) -> None:
+    """Each metric with its interval, and its change if there is a baseline to differ from."""
+    scores = {name: value for name, value in results.items() if isinstance(value, float)}
+    compared = "p_value/bleu" in scores and results.get("steps") != 0
+    rows = []
+    for name in filter(lambda name: f"test/{name}" in scores, METRICS):
+        score, low, high = (scores[f"test/{name}{end}"] for end in ("", "_low", "_high"))
+        row = [METRICS[name], f"{score:.2f}", f"{low:.2f} to {high:.2f}"]
+        if compared:
+            before, p = scores[f"baseline/{name}"], scores[f"p_value/{name}"]
+            row += [f"{before:.2f}", f"{score - before:+.2f}", f"{p:.4f}"]
+        rows.append(row)
+    show_table(["Test set", "Score", "95% interval", *["Before", "Change", "p"] * compared], rows)
+    for key, signature in results.items() if signatures else ():
+        if key.startswith("signature/"):
+            show_line(f"{key.removeprefix('signature/')}: {signature}")

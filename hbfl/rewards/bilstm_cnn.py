@@ -6,15 +6,15 @@ from typing import Annotated, Self
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from hbfl.data.batching import Tokens
+from hbfl.data.batching import Tokens, by_length
 from hbfl.modeling.checkpoint import Blueprint
 from hbfl.modeling.subwords import Subwords
 from hbfl.rewards.base import Estimator
 
 _WIDTHS = range(2, 16)
 _MAX_TOKENS = 512
+_CHUNK_TOKENS = 1500
 
 
 class _Reader(nn.Module):
@@ -25,9 +25,14 @@ class _Reader(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         """States [N, T, 2 hidden] for ids [N, T] padded with -1; zero at the padding."""
-        embedded, lengths = self.embedding(ids.clamp(min=0)), (ids >= 0).sum(1).cpu()
-        packed = pack_padded_sequence(embedded, lengths, batch_first=True, enforce_sorted=False)
-        return pad_packed_sequence(self.lstm(packed)[0], True, total_length=ids.shape[1])[0]
+        embedded, real = self.embedding(ids.clamp(min=0)), (ids >= 0)[:, :, None]
+        # Padding must come last in each direction. A second, right-aligned copy sees to that, and
+        # keeps PyTorch on its fused kernel, which packed sequences would not.
+        shifted = torch.arange(ids.shape[1], device=ids.device)[:, None] + real.sum(1, keepdim=True)
+        order = shifted % ids.shape[1]
+        states = self.lstm(torch.cat([embedded, embedded.take_along_dim(order, 1)]))[0]
+        (forwards, _), (_, backwards) = (copy.chunk(2, dim=2) for copy in states.chunk(2))
+        return torch.cat([forwards, backwards.take_along_dim(order.argsort(1), 1)], dim=2) * real
 
 
 class BiLstmCnn(Estimator):
@@ -74,6 +79,11 @@ class BiLstmCnn(Estimator):
         return ids.masked_fill(~mask, -1).int().view(2, len(sources), -1).transpose(0, 1)
 
     def forward(self, features: Tensor) -> Tensor:
+        chunks = by_length((features >= 0).any(1).sum(1).tolist(), _CHUNK_TOKENS)
+        rewards = torch.cat([self._rewards(features[rows]) for rows in chunks])
+        return rewards[torch.tensor([row for rows in chunks for row in rows]).argsort()]
+
+    def _rewards(self, features: Tensor) -> Tensor:
         filled = (features >= 0).any(1)
         length = int(filled.sum(1).max())
         source, translation = features[..., :length].unbind(1)

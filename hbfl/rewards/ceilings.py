@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hbfl.data.corpus import Corpus
-from hbfl.metrics.corpus import MetricName, make_scorer, sentence_scores
+from hbfl.metrics.sacre import MetricName, SacreScorer
 
 
 class SentenceMetric:
     """Smoothed sentence BLEU or chrF, from 0 to 1, against all references of the source."""
 
     def __init__(self, corpus: Corpus, target_lang: str, metric: MetricName) -> None:
-        self.scorer = make_scorer(metric, target_lang, sentence_level=True)
+        self.scorer = SacreScorer(metric, target_lang, sentence_level=True)
         self.sign = -1 if metric == "ter" else 1
         self.references: dict[str, list[str]] = defaultdict(list)
         for source, reference in dict.fromkeys(zip(corpus.sources, corpus.references, strict=True)):
@@ -19,8 +19,8 @@ class SentenceMetric:
 
     def __call__(self, sources: Sequence[str], translations: Sequence[str]) -> list[float]:
         references = [self.references[source] for source in sources]
-        scores = sentence_scores(self.scorer, translations, [given[0] for given in references])
+        scores = self.scorer.sentence_scores(translations, [given[0] for given in references])
         for row, given in enumerate(references):
             if len(given) > 1:
-                scores[row] = self.scorer.sentence_score(translations[row], given).score
+                scores[row] = self.scorer.metric.sentence_score(translations[row], given).score
         return [self.sign * score / 100 for score in scores]

@@ -13,7 +13,9 @@ from hbfl.modeling.fit import adam
 from hbfl.rewards.base import LOGITS_PER_UNIT, Estimator
 from hbfl.rewards.losses import bradley_terry_loss, damage_loss, mse_loss
 
-_DAMAGE_MARGIN, _DAMAGE_WEIGHT = 0.3, 1.0
+_DAMAGE_MARGIN = 0.3
+# With few ratings the prior is strong, so damage weighs at least as much as so many items.
+_DAMAGE_WEIGHT, _DAMAGE_ITEMS = 2.0, 10_000
 
 
 class RewardEstimatorModule(LightningModule):
@@ -51,7 +53,8 @@ class RewardEstimatorModule(LightningModule):
             losses.append(rows.sum() * bradley_terry_loss(*logits, targets[rows]))
         loss = torch.stack(losses).sum() / (~batch.damaged).sum()
         if (rows := batch.damaged).any():
-            loss = loss + _DAMAGE_WEIGHT * damage_loss(a[rows], b[rows], _DAMAGE_MARGIN)
+            weight = max(_DAMAGE_WEIGHT, _DAMAGE_ITEMS / self.items)
+            loss = loss + weight * damage_loss(a[rows], b[rows], _DAMAGE_MARGIN)
         return loss
 
     def training_step(self, batch: Rated) -> Tensor:

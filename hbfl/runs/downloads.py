@@ -18,7 +18,9 @@ class Remote(NamedTuple):
         return self.url.rpartition("/")[2]
 
 
-def fetch(remote: Remote, folder: Path) -> Path:
+def fetch(
+    remote: Remote, folder: Path, alternative: str = "set data.root to a folder of corpora"
+) -> Path:
     """The file in `folder`, downloaded unless it is already there with the right checksum."""
     path = folder / remote.name
     if not path.exists():
@@ -31,6 +33,6 @@ def fetch(remote: Remote, folder: Path) -> Path:
         raise UserError(
             f"Cannot download {remote.url} ({reason}). Fetch it yourself and save it as {path}"
             + (f" ({remote.checksum})" if remote.checksum else "")
-            + ", or set data.root to a folder of corpora."
+            + f", or {alternative}."
         ) from error
     return path

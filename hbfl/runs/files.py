@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import shutil
 import uuid
@@ -9,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO, cast
 
 import chardet
@@ -56,6 +58,20 @@ def read_lines(path: Path) -> list[str]:
     return list(stream_lines(path))
 
 
+def arriving_lines(descriptor: int) -> Iterator[list[str]]:
+    """The lines of a UTF-8 stream, in blocks of whatever has arrived."""
+    rest = b""
+    try:
+        while block := os.read(descriptor, 1 << 18):
+            *lines, rest = (rest + block).split(b"\n")
+            if lines:
+                yield [line.decode("utf-8-sig").strip() for line in lines]
+        if rest:
+            yield [rest.decode("utf-8-sig").strip()]
+    except UnicodeError as error:
+        raise UserError("Standard input is not UTF-8. Give the file as input=FILE.") from error
+
+
 def _encoding(raw: bytes) -> str:
     found = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=False)["encoding"]
     return found if found and found != "ascii" else "utf-8"
@@ -95,6 +111,16 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft folder, whose files move into `path` only once all are written."""
+    path.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=path.parent) as draft:
+        yield Path(draft)
+        for file in Path(draft).iterdir():
+            file.replace(path / file.name)
 
 
 def check_output(output: Path, *inputs: Path) -> None:

@@ -1,4 +1,4 @@
-"""Where curves, tables and results go: W&B, or plain CSV files."""
+"""Where curves, tables and results go: plain CSV files, and W&B."""
 
 import csv
 import os
@@ -43,7 +43,7 @@ class CsvTracker(Tracker):
         self.file.close()
 
 
-class WandbTracker(Tracker):
+class WandbTracker(CsvTracker):
     """One W&B run. Offline, it lives wholly in `folder` and opens no outside connection."""
 
     def __init__(
@@ -68,18 +68,22 @@ class WandbTracker(Tracker):
             )
         except wandb.Error as error:
             raise UserError(f"W&B did not start: {error}") from error
+        super().__init__(folder)
         self.run.define_metric("*", step_metric="step")
 
     def log(self, metrics: Mapping[str, float], step: int) -> None:
+        super().log(metrics, step)
         self.run.log({**metrics, "step": step})
 
     def table(self, name: str, table: pd.DataFrame) -> None:
+        super().table(name, table)
         self.run.log({name: self.wandb.Table(dataframe=table)})
 
     def image(self, name: str, path: Path) -> None:
         self.run.log({name: self.wandb.Image(str(path))})
 
     def finish(self, results: Results, failed: bool) -> None:
+        super().finish(results, failed)
         # `wandb leet` shows only what is in the history.
         self.run.log({name: v for name, v in results.items() if isinstance(v, int | float)})
         self.run.summary.update(results)

@@ -1,0 +1,24 @@
+defaults:
+  - command
+  - cache
+  - metrics
+  - _self_
+
+hypotheses: null
+references: null
+baseline: null
+data:
+  target_lang: en
+
+hydra:
+  job: {name: evaluate}
+  help:
+    header: |-
+      Score translations with BLEU, chrF and TER, with intervals and signatures.
+
+        hbfl evaluate hypotheses=new.en references=test.en baseline=old.en
+
+      baseline=FILE            another system's output, for paired significance
+      metrics=[meteor,beer]    more metrics; METEOR needs Java and the extra hbfl[meteor]
+      beer.model=DIR           BEER's model; without one it is downloaded
+      data.target_lang=        the language of the text: zh, ja and ko are scored by character

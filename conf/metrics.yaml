@@ -1,0 +1,3 @@
+metrics: []  # beside bleu, chrf and ter: meteor, beer
+beer:
+  model: null  # the folder of a BEER 2.0 model; null: beer/ under data.root, else a download

@@ -1,0 +1,7 @@
+# @package _global_
+# Samples per source.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      learner.k: 2,5,10

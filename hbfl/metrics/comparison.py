@@ -1,0 +1,34 @@
+"""All figures of a test: each metric with its interval, and the change from a baseline."""
+
+from collections.abc import Mapping, Sequence
+
+from hbfl.metrics.sacre import length_ratio
+from hbfl.metrics.scorer import Scorer
+from hbfl.metrics.significance import interval, paired_p_value
+from hbfl.runs.tracking import Results
+
+
+def compare(
+    scorers: Mapping[str, Scorer],
+    references: Sequence[str],
+    test: Sequence[str],
+    baseline: Sequence[str] | None = None,
+) -> Results:
+    outputs = {"test": test} if baseline is None else {"baseline": baseline, "test": test}
+    pairs = {part: list(zip(texts, references, strict=True)) for part, texts in outputs.items()}
+    distinct = list(dict.fromkeys(pair for part in pairs.values() for pair in part))
+    number = {pair: row for row, pair in enumerate(distinct)}
+    results: Results = {}
+    for name, scorer in scorers.items():
+        statistics = scorer.statistics(*zip(*distinct, strict=True))
+        rows = {part: statistics[[number[pair] for pair in pairs[part]]] for part in outputs}
+        for part in outputs:
+            key = f"{part}/{name}"
+            results[key] = scorer.score(rows[part].sum(0).tolist())
+            results[f"{key}_low"], results[f"{key}_high"] = interval(scorer, rows[part])
+            if name == "bleu":
+                results[f"{part}/length_ratio"] = length_ratio(rows[part])
+        if baseline is not None:
+            results[f"p_value/{name}"] = paired_p_value(scorer, rows["baseline"], rows["test"])
+        results[f"signature/{name}"] = scorer.signature
+    return results

@@ -1,0 +1,56 @@
+"""A report: the tables and plots of the jobs under a folder, on one page and as files."""
+
+from pathlib import Path
+
+from hbfl.reporting.page import render
+from hbfl.reporting.runs import find_jobs
+from hbfl.reporting.summary import changed_sentences, estimator_table, translation_table
+from hbfl.reporting.sweep_plots import curves_figure, swept_figures
+from hbfl.reporting.terminal import SIMULATED, show_line, show_table
+from hbfl.runs.console import warn
+from hbfl.runs.files import write_bytes, write_text
+from hbfl.runs.run import Run
+
+
+def report(root: Path, run: Run) -> None:
+    found = find_jobs(root)
+    jobs, failed = [job for job in found if job.results], [job for job in found if not job.results]
+    simulated = any(job.results.get("simulated") for job in jobs)
+    note, banner = (" (simulated)", SIMULATED) if simulated else ("", None)
+    rated = [job for job in jobs if not job.table("agreement").empty][:1]
+    tables = {"agreement": rated[0].table("agreement")} if rated else {}
+    tables |= {"estimators": estimator_table(jobs), "translation": translation_table(jobs)}
+    tables = {name: table for name, table in tables.items() if not table.empty}
+
+    filters = {
+        f"{path.parent.name}-filters" if path.parent != job.folder else "filters": path.read_bytes()
+        for job in rated
+        for path in sorted(job.folder.glob("**/filters.png"))
+    }
+    plots = dict(swept_figures(jobs, note))
+    if jobs and (curves := curves_figure(jobs, note)):
+        plots["curves"] = curves
+    first_seeds = {job.label(): job for job in reversed(jobs)}
+    changes = {label: changed_sentences(job) for label, job in reversed(first_seeds.items())}
+    changes = {label: table for label, table in changes.items() if not table.empty}
+    signatures = {key: v for job in jobs for key, v in job.results.items() if "signature/" in key}
+
+    parts = {"tables": tables, "filters": filters, "plots": plots, "changes": changes}
+    page = render("report.html", banner=banner, failed=failed, signatures=signatures, **parts)
+    write_text(run.folder / "report.html", page)
+    markdown = [t.to_markdown(index=False, disable_numparse=True) for t in tables.values()]
+    latex = [table.to_latex(index=False, escape=True) for table in tables.values()]
+    write_text(run.folder / "tables.md", "\n\n".join([*[SIMULATED] * simulated, *markdown, ""]))
+    write_text(run.folder / "tables.tex", "\n\n".join([*[SIMULATED] * simulated, *latex]))
+    for name, table in tables.items():
+        run.tracker.table(name, table)
+        show_table(list(table.columns), table.to_numpy().tolist())
+    for name, image in (filters | plots).items():
+        write_bytes(path := run.folder / f"{name}.png", image)
+        run.tracker.image(name, path)
+    run.results.update({"runs": len(jobs), "failed": len(failed), "simulated": simulated})
+    if failed:
+        warn(f"Failed or unfinished: {', '.join(str(job.folder) for job in failed)}")
+    if banner:
+        show_line(banner)
+    show_line(f"Report: {run.folder / 'report.html'}, with tables.md and tables.tex")

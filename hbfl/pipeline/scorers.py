@@ -1,0 +1,25 @@
+"""The metrics that the settings ask for, ready to use or refused before any other work."""
+
+from pathlib import Path
+from typing import get_args
+
+from hbfl.metrics.beer import Beer, download_model
+from hbfl.metrics.meteor import Meteor
+from hbfl.metrics.sacre import MetricName, SacreScorer
+from hbfl.metrics.scorer import Scorer
+from hbfl.pipeline.settings import MetricSettings
+
+
+def make_scorers(
+    settings: MetricSettings, language: str, root: Path | None = None
+) -> dict[str, Scorer]:
+    """BEER's model may lie in the folder of corpora `root`."""
+    scorers: dict[str, Scorer] = {n: SacreScorer(n, language) for n in get_args(MetricName)}
+    if "meteor" in settings.metrics:
+        scorers["meteor"] = Meteor(language)
+    if "beer" in settings.metrics:
+        folder = settings.beer.model
+        if not folder and root and (root / "beer").is_dir():
+            folder = root / "beer"
+        scorers["beer"] = Beer(folder or download_model(settings.cache_dir / "downloads" / "beer"))
+    return scorers

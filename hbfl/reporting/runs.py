@@ -1,0 +1,68 @@
+"""The jobs under a run or sweep folder, named by the settings that differ among them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from omegaconf import OmegaConf
+
+from hbfl.runs.errors import UserError
+from hbfl.runs.run import read_results
+from hbfl.runs.tracking import Results
+
+_INCIDENTAL = ("seed", "hydra", "logger", "cache_dir", "sweep", "metrics")
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    overrides: dict[str, str]  # those that tell it from the other jobs, the seed aside
+    results: Results  # empty if it failed, or is still running
+
+    def label(self, without: str = "") -> str:
+        parts = (
+            value if key == "experiment" else f"{key}={value}"
+            for key, value in self.overrides.items()
+            if key != without
+        )
+        return " ".join(parts) or "default"
+
+    def table(self, name: str) -> pd.DataFrame:
+        """A table that the job logged, as text, without the marks that keep formulas inert."""
+        path = self.folder / "tables" / f"{name}.csv"
+        if not path.exists():
+            return pd.DataFrame()
+        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        return table.replace(r"^'(?=[=+@-])", "", regex=True)
+
+    def curves(self) -> pd.DataFrame:
+        path = self.folder / "metrics.csv"
+        return (
+            pd.read_csv(path) if path.exists() else pd.DataFrame(columns=["step", "name", "value"])
+        )
+
+
+def find_jobs(root: Path) -> list[Job]:
+    logs = (
+        log for name in ("train", "reliability", "evaluate") for log in root.rglob(f"{name}.log")
+    )
+    folders = {log.parent for log in logs if (log.parent / ".hydra" / "overrides.yaml").exists()}
+    if not folders:
+        raise UserError(f"There is no run of train, reliability or evaluate in {root}.")
+    given = {f: _overrides(f) for f in sorted(folders, key=lambda f: (len(str(f)), f))}
+    keys = dict.fromkeys(key for overrides in given.values() for key in overrides)
+    telling = [k for k in keys if k == "experiment" or len({o.get(k) for o in given.values()}) > 1]
+    return [
+        Job(
+            folder,
+            {key: overrides[key] for key in telling if key in overrides},
+            read_results(folder) if (folder / "results.json").exists() else {},
+        )
+        for folder, overrides in given.items()
+    ]
+
+
+def _overrides(folder: Path) -> dict[str, str]:
+    lines = OmegaConf.to_container(OmegaConf.load(folder / ".hydra" / "overrides.yaml"))
+    pairs = (str(line).lstrip("+").partition("=") for line in lines or [])
+    return {key: value for key, _, value in pairs if key.partition(".")[0] not in _INCIDENTAL}
