@@ -17,6 +17,7 @@ from hbfl.policies import HfPolicy, hf, sampling, scoring, search, translate
 from hbfl.policies.packed.tree import prefix_tree
 from hbfl.policies.sampling import sample
 from hbfl.policies.scoring import log_probs
+from hbfl.policies.softmax import chosen_log_probs
 
 SOURCES = [*tiny.SOURCES[:3], "Kind."]
 ROWS = torch.tensor([0, 0, 0, 0, 1, 3, 3, 2])
@@ -178,3 +179,18 @@ def test_between_checks_the_host_never_waits(family, as_on_a_gpu, tmp_path):
             search.beam_search(policy, policy.source_batch(SOURCES), 3, ratio)
         counts.append(waits.count)
     assert counts[0] == counts[1] > 0
+
+
+@pytest.mark.parametrize("temperature", [1.0, 0.3])
+def test_chosen_log_probs_are_those_of_log_softmax(temperature):
+    logits = (
+        torch.randn(20, 40_000, generator=torch.Generator().manual_seed(0)).mul(9).requires_grad_()
+    )
+    rows, tokens = torch.tensor([0, 0, 0, 7, 19]), torch.tensor([3, 3, 4, logits[7].argmax(), 9])
+    ours = chosen_log_probs(logits.clone(), rows, tokens, temperature)
+    plain = (logits / temperature).log_softmax(1)[rows, tokens]
+    assert_close(
+        *((y, torch.autograd.grad(y, logits, torch.arange(5.0))) for y in (ours, plain)),
+        atol=1e-4,
+        rtol=1e-4,
+    )

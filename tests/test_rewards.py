@@ -121,7 +121,7 @@ def test_the_joint_loss_by_hand(mixed):
     p = 1 / (1 + math.exp(-5 * (3 - 1) / 10))
     rated = ((3 - 1) / 10) ** 2 - 0.75 * math.log(p) - 0.25 * math.log(1 - p)
     loss = module(next(iter(mixed.train_dataloader())))
-    assert loss.item() == pytest.approx(rated / 2 + 2 * (0.3 + (2 - 1) / 10))
+    assert loss.item() == pytest.approx(rated / 2 + 1.5 * (0.3 + (2 - 1) / 10))
 
 
 def test_auxiliary_targets_by_hand():

@@ -37,8 +37,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return packed_product(x, store[key], bias)
     if product_dtype(weight) == torch.float32 and _suits_onednn(weight) and x.numel():
         rows = x.reshape(-1, x.shape[-1])
-        result: Tensor = _Product.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
-        return result if x.ndim == 2 else result.unflatten(0, x.shape[:-1])
+        result: Tensor = _Product.apply(rows, _dense(weight), bias)  # type: ignore[no-untyped-call]
+        return result if x.ndim == 2 else result.view(*x.shape[:-1], -1)
     return nn.functional.linear(x, weight, bias)
 
 
@@ -84,6 +84,11 @@ def _onednn_dtypes() -> list[torch.dtype]:
     return [torch.float32] + [torch.bfloat16] * torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
+def _dense(weight: Tensor) -> Tensor:
+    """oneDNN is a hundred times slower on a matrix with gaps, such as a slice of columns."""
+    return weight if weight.T.is_contiguous() else weight.contiguous()
+
+
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     result: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
     return result
@@ -100,6 +105,6 @@ class _Product(torch.autograd.Function):
         (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
         return (
             _product(grad, weight.T) if for_x else None,
-            _product(grad.T, x.T) if for_weight else None,
+            _product(grad.T, _dense(x.T)) if for_weight else None,
             grad.sum(0) if for_bias else None,
         )

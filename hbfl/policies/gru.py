@@ -21,7 +21,7 @@ from hbfl.policies.grid import Grid
 class _Attended(NamedTuple):
     """Sources as attention sees them."""
 
-    keys: Tensor  # [B, S, hidden], projected once per sentence
+    keys: Tensor  # [B, S, hidden], 2 U h, projected once per sentence
     values: Tensor  # [B, S, 2 hidden]
     padding: Tensor  # [B, S]
 
@@ -48,7 +48,9 @@ class MlpAttention(nn.Module):
 
     def forward(self, queries: Tensor, source: _Attended) -> Tensor:
         """Contexts [B, width, 2 hidden] for the projected states W s [B, width, hidden]."""
-        energy = (source.keys[:, None] + queries[:, :, None]).tanh_() @ self.energy.weight[0]
+        # tanh x = 2 sigmoid 2x - 1, which is far quicker. The softmax drops the constant.
+        doubled = torch.add(source.keys[:, None], queries[:, :, None], alpha=2)
+        energy = doubled.sigmoid_() @ (2 * self.energy.weight[0])
         return energy.masked_fill(source.padding[:, None], -torch.inf).softmax(2) @ source.values
 
 
@@ -146,7 +148,7 @@ class GruPolicy(Policy):
 
     def _start(self, memory: Memory) -> tuple[_Attended, _State]:
         mean = memory.states.sum(1) / memory.mask.sum(1, keepdim=True)  # padding is zero
-        keys = self.attention.key(memory.states)
+        keys = 2 * self.attention.key(memory.states)
         source = _Attended(keys, memory.states.to(keys.dtype), ~memory.mask)
         return source, _State(self.bridge(mean).float().tanh(), mean)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from hbfl.data.batching import Tokens
 from hbfl.policies.base import Policy
+from hbfl.policies.softmax import chosen_log_probs
 
 CHUNK_TOKENS = {"cpu": 1600, "cuda": 12_000}  # source and target tokens scored at a time
 
@@ -18,9 +19,7 @@ def token_log_probs(
 ) -> Tensor:
     """[real tokens], for targets [N, T] of the sources at the ascending `rows` [N]."""
     logits, predicting = policy.logits(policy.encode(source), rows, target)
-    if temperature != 1:
-        logits = logits / temperature
-    return logits.log_softmax(1, dtype=torch.float32)[predicting, target.ids[target.mask]]
+    return chosen_log_probs(logits, predicting, target.ids[target.mask], temperature)
 
 
 def log_probs(

@@ -15,7 +15,7 @@ from hbfl.rewards.losses import bradley_terry_loss, damage_loss, mse_loss
 
 _DAMAGE_MARGIN = 0.3
 # With few ratings the prior is strong, so damage weighs at least as much as so many items.
-_DAMAGE_WEIGHT, _DAMAGE_ITEMS = 2.0, 10_000
+_DAMAGE_WEIGHT, _DAMAGE_ITEMS = 1.5, 3500
 
 
 class RewardEstimatorModule(LightningModule):

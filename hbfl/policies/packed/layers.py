@@ -70,9 +70,15 @@ def run_stack(
 
 def _attend(attention: Attention, keys: Keys, bias: Tensor, grid: Grid, x: Tensor) -> Tensor:
     queries = _by_head(attention.query(x), attention, grid)
-    mixed = scaled_dot_product_attention(queries, *keys, bias, scale=attention.scale)
+    if x.is_cpu:  # for so few queries and keys, its fused kernel is the slower way
+        with torch.autocast("cpu", enabled=False):
+            scores = (queries @ keys.keys.mT).mul_(attention.scale).add_(bias)
+            mixed = scores.softmax(3) @ keys.values
+    else:
+        mixed = scaled_dot_product_attention(queries, *keys, bias, scale=attention.scale)
     return attention.output(grid.gather(mixed.transpose(1, 2).flatten(2)))
 
 
 def _by_head(rows: Tensor, attention: Attention, grid: Grid) -> Tensor:
-    return grid.spread(rows).view(grid.sources, grid.width, attention.heads, -1).transpose(1, 2)
+    spread = grid.spread(rows.float() if rows.is_cpu else rows)
+    return spread.view(grid.sources, grid.width, attention.heads, -1).transpose(1, 2).contiguous()
