@@ -73,6 +73,16 @@ def accelerate(model: nn.Module) -> None:
             module.__class__ = Linear
 
 
+def summed_outer(grad: Tensor, x: Tensor) -> Tensor:
+    """A weight's gradient grad.T @ x, for [n, outputs] and [n, inputs]."""
+    if x.dtype != torch.float32 or not _suits_onednn(x):
+        return grad.T @ x
+    # oneDNN copies its first factor if that is transposed, so the smaller copy is chosen.
+    if grad.numel() > x.numel() + grad.shape[1] * x.shape[1]:
+        return _product(x.T, _dense(grad.T)).T
+    return _product(grad.T, _dense(x.T))
+
+
 def _suits_onednn(weight: Tensor) -> bool:
     return weight.is_cpu and weight.dtype in _onednn_dtypes()
 
@@ -105,6 +115,6 @@ class _Product(torch.autograd.Function):
         (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
         return (
             _product(grad, weight.T) if for_x else None,
-            _product(grad.T, _dense(x.T)) if for_weight else None,
+            summed_outer(grad, x) if for_weight else None,
             grad.sum(0) if for_bias else None,
         )

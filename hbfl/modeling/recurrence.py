@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from hbfl.modeling.products import linear, pack, packed_product, product_dtype
+from hbfl.modeling.products import linear, pack, packed_product, product_dtype, summed_outer
 
 
 def gru_update(inputs: Tensor, recurrent: Tensor, hidden: Tensor) -> Tensor:
@@ -86,4 +86,4 @@ class _AllSteps(torch.autograd.Function):
         tape = ctx.tape
         inputs, grads = (torch.cat(part).to(tape.dtype) for part in zip(*tape.steps, strict=True))
         tape.steps.clear()
-        return None, linear(grads.T, inputs.T), None if tape.bias is None else grads.sum(0)
+        return None, summed_outer(grads, inputs), None if tape.bias is None else grads.sum(0)
