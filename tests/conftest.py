@@ -1,11 +1,13 @@
-import json
 import os
-import subprocess
-import sys
-from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import tiny
+from launch import Command
+
+from hbfl.data.demo.files import write_demo
+from hbfl.runs.files import write_lines
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -19,18 +21,6 @@ def shared():
     return root
 
 
-@dataclass
-class Finished:
-    folder: Path
-    code: int
-    stdout: str
-    stderr: str
-
-    @property
-    def results(self):
-        return json.loads((self.folder / "results.json").read_text())
-
-
 @pytest.fixture(scope="session")
 def cache_dir(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
@@ -40,19 +30,54 @@ def cache_dir(tmp_path_factory):
 def hbfl(tmp_path_factory, cache_dir):
     """Run a command through the real command line, outside the checkout."""
 
-    def run(command, *overrides, check=True, cwd=None, env=None):
-        cwd = cwd or tmp_path_factory.mktemp(command)
-        folder = cwd / "run"
-        where = "hydra.sweep.dir" if "-m" in overrides else "hydra.run.dir"
-        done = subprocess.run(
-            [sys.executable, "-m", f"hbfl.{command}", *map(str, overrides), f"{where}={folder}"],
-            cwd=cwd,
-            env=os.environ | {"HBFL_CACHE": str(cache_dir)} | (env or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
+    def run(name, *overrides, check=True, wait=True, cwd=None, env=None, stdin=""):
+        cwd, env = (
+            cwd or tmp_path_factory.mktemp(name),
+            {"HBFL_CACHE": str(cache_dir)} | (env or {}),
         )
-        assert not check or done.returncode == 0, done.stderr
-        return Finished(folder, done.returncode, done.stdout, done.stderr)
+        command = Command(name, list(map(str, overrides)), cwd, env, stdin)
+        if wait:
+            assert command.wait().code == 0 or not check, command.stderr
+        return command
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    write_demo(folder := tmp_path_factory.mktemp("demo"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def experiment(hbfl):
+    """The finished run of an experiment on the demo."""
+    finished = {}
+
+    def run(name):
+        if name not in finished:
+            short = ["trainer.max_steps=60"] * name.startswith(("rl", "opl", "recommended"))
+            finished[name] = hbfl("train", f"+experiment={name}", "logger=csv", *short)
+        return finished[name]
+
+    return run
+
+
+@pytest.fixture
+def own_files(tmp_path, demo):
+    """English to German, with no references for training, on tiny pretrained models."""
+    for split in ("train", "dev", "test"):
+        write_lines(tmp_path / f"{split}.en", tiny.REFERENCES[:8])
+        if split != "train":
+            write_lines(tmp_path / f"{split}.de", tiny.SOURCES[:8])
+    pd.read_csv(demo / "cardinal.csv")[:300].to_csv(tmp_path / "ratings.csv", index=False)
+    for family in ("mbart50", "encoder"):
+        (tmp_path / family).mkdir()
+        tiny.save_model(family, tmp_path / family)
+    return [
+        *["data=custom", "data.source_lang=en", "data.target_lang=de", "ratings.path=ratings.csv"],
+        *["data.adapt.train=train", "data.adapt.valid=dev", "data.adapt.test=test"],
+        *["policy=hf", "policy.name=mbart50/model", "estimator.name=encoder/model"],
+        *["estimator.trainer.max_steps=5", "trainer.max_steps=2", "safeguards=none", "logger=csv"],
+        "estimator.damage.rated=20",
+    ]

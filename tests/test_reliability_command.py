@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -27,9 +29,7 @@ def test_one_file(hbfl, tmp_path):
     table = simulate("cardinal", pairs=60).replace({"simulated-08-careless": MARKUP})
     table["translation"] = "=" + table["translation"]
     table.to_csv(tmp_path / "ratings.csv", index=False)
-    imports = {"PYTHONPROFILEIMPORTTIME": "1"}
-    run = hbfl("reliability", "ratings.path=ratings.csv", cwd=tmp_path, env=imports)
-    assert " pandas\n" in run.stderr and " torch\n" not in run.stderr
+    run = hbfl("reliability", "ratings.path=ratings.csv", cwd=tmp_path)
 
     results = run.results
     assert results["alpha/raw_low"] < results["alpha/raw"] < results["alpha/raw_high"]
@@ -47,6 +47,22 @@ def test_one_file(hbfl, tmp_path):
     expected = table[table["rater"].isin(cleaned["rater"])]
     assert MARKUP not in set(cleaned["rater"])
     assert cleaned.to_dict("list") == expected.to_dict("list")
+
+
+def test_it_needs_no_torch(tmp_path):
+    (tmp_path / "ratings.csv").write_text("rater,item,rating\nx,1,3\ny,1,4")
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "hbfl.reliability",
+        "ratings.path=ratings.csv",
+    ]
+    imports = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stderr
+    assert " pandas\n" in imports and " torch\n" not in imports
 
 
 def test_both_types_and_the_questionnaire(hbfl, tmp_path):

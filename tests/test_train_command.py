@@ -1,46 +1,24 @@
-"""Training, scoring and translating through the real command line."""
+"""Training through the real command line."""
 
-import json
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
 import sacrebleu
-import tiny
 from test_config import EXPERIMENTS
 
-from hbfl.data.demo.files import write_demo
-from hbfl.rewards import load_estimator
+from hbfl.__main__ import COMMANDS
 from hbfl.runs.files import read_lines, write_lines
 
-SHORT = ["trainer.max_steps=40", "logger=csv"]
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    write_demo(folder := tmp_path_factory.mktemp("demo"))
-    return folder
-
-
-@pytest.fixture(scope="module")
-def experiment(hbfl):
-    finished = {}
-
-    def run(name):
-        if name not in finished:
-            short = SHORT if EXPERIMENTS[name][0] == "adapt" else ["logger=csv"]
-            finished[name] = hbfl("train", f"+experiment={name}", *short)
-        return finished[name]
-
-    return run
+SHORT = ["trainer.max_steps=60", "logger=csv"]
 
 
 def gain(run):
     return run.results["test/bleu"] - run.results["baseline/bleu"]
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "reliability"])
 def test_every_experiment_runs_and_learns(experiment, demo, name):
     run, (stage, _, chosen, _) = experiment(name), EXPERIMENTS[name]
     results = run.results
@@ -58,12 +36,30 @@ def test_every_experiment_runs_and_learns(experiment, demo, name):
     assert results["test/bleu"] == pytest.approx(sacrebleu.corpus_bleu(output, [references]).score)
     assert results["test/bleu"] > 50 and (run.folder / "policy.ckpt").exists()
     if stage == "adapt":
-        assert gain(run) > 2 and results["p_value/bleu"] < 0.01 and results["steps"] == 40
+        assert gain(run) > 2 and results["p_value/bleu"] < 0.01 and results["steps"] == 60
 
 
 def test_the_gain_comes_from_the_ratings(hbfl, experiment):
     control = hbfl("train", "+experiment=rl_pairwise", "reward=shuffled", *SHORT)
     assert gain(experiment("rl_pairwise")) > gain(control) + 2
+
+
+@pytest.mark.parametrize("learner", ["best_of_k", "dpo", "supervised"])
+def test_the_other_learners_learn(hbfl, learner):
+    assert gain(hbfl("train", f"learner={learner}", "trainer.max_steps=40", "logger=csv")) > 2
+
+
+def test_without_any_reference_a_run_learns_and_makes_up_no_score(hbfl, experiment, demo, tmp_path):
+    for split in "train", "test":
+        write_lines(tmp_path / f"{split}.de", read_lines(demo / f"adapt.{split}.de"))
+    start = experiment("baseline")
+    given = [f"policy.checkpoint={start.folder}/policy.ckpt", f"ratings.path={demo}/pairwise.csv"]
+    texts = ["data=custom", "data.adapt.train=train", "data.adapt.test=test"]
+    run = hbfl("train", *given, *texts, "estimator=bilstm_cnn", *SHORT, cwd=tmp_path)
+    assert "No validation references" in run.stderr and "BLEU" not in run.stdout
+    assert not {"test/bleu", "baseline/bleu"} & run.results.keys()
+    output, references = read_lines(run.folder / "test.hyp"), read_lines(demo / "adapt.test.en")
+    assert sacrebleu.corpus_bleu(output, [references]).score > start.results["test/bleu"] + 2
 
 
 def test_a_run_that_learns_nothing_returns_its_start(hbfl):
@@ -76,52 +72,6 @@ def test_the_curves_are_logged(experiment):
     logged = set(pd.read_csv(experiment("rl_pairwise").folder / "metrics.csv")["name"])
     curves = {"reward", "baseline", "entropy", "output_length"}
     assert {*(f"train/{name}" for name in curves), "valid/bleu", "valid/chrf"} <= logged
-
-
-def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_path):
-    quick = [
-        "pretrain.trainer.max_epochs=1",
-        "estimator.trainer.max_epochs=1",
-        "trainer.max_steps=2",
-    ]
-    sweep = ["-m", "+experiment=rl_pairwise", "learner.temperature=0.25,0.5,1.0"]
-    run = hbfl("train", *sweep, *quick, f"cache_dir={tmp_path}")
-    assert run.stderr.count("Pre-training the policy") == 1
-    assert run.stderr.count("Fitting the reward estimator") == 1
-    for job, temperature in enumerate([0.25, 0.5, 1.0]):
-        (folder,) = (run.folder / str(job) / "wandb").glob("offline-run-*")
-        command = [sys.executable, "-m", "wandb", "leet", "summary", folder]
-        run_summary = json.loads(subprocess.check_output(command))
-        results = json.loads((run.folder / str(job) / "results.json").read_text())
-        assert run_summary["history_keys"]["test/chrf"]["last"] == results["test/chrf"]
-        assert run_summary["config"]["learner"]["temperature"] == temperature
-        assert run_summary["exit_code"] == 0
-        assert list(folder.rglob("translations*.table.json"))
-
-
-def test_table_3_is_one_sweep_on_one_set_of_hypotheses(hbfl, cache_dir):
-    quick = ["estimator.auxiliary.sources=50", "estimator.trainer.max_epochs=1", "logger=csv"]
-    run = hbfl("train", "-m", "+sweep=table3", *quick)
-    jobs = [json.loads((run.folder / str(job) / "results.json").read_text()) for job in range(4)]
-    assert [job["ratings/raters"] for job in jobs] == [16, 16, 14, 14]
-    assert ["filter/threshold" in job for job in jobs] == [False, True, False, True]
-    assert run.stderr.count("synthetic items") == 4
-    assert len(list(cache_dir.glob("hypotheses/*/"))) == 1
-
-
-def test_a_learning_curve_encodes_its_texts_once(hbfl, own_files, tmp_path):
-    curve = ["-m", "+sweep=learning_curve", "ratings.feedback=cardinal", "estimator.items=20,80"]
-    run = hbfl("train", *curve, "ratings.filter=none,item", *own_files, "cache_dir=c", cwd=tmp_path)
-    files = sorted(run.folder.glob("*/results.json"))
-    assert {json.loads(file.read_text())["estimator/train_items"] for file in files} <= {
-        17,
-        18,
-        69,
-        70,
-        71,
-    }
-    # The rated texts, the damage to train against, and the audit's two kinds of text.
-    assert len(files) == 4 and len(list(tmp_path.glob("c/features/*/"))) == 4
 
 
 def test_both_types_of_feedback_train_and_tune_one_estimator(hbfl, own_files, demo, tmp_path):
@@ -139,15 +89,6 @@ def test_both_types_of_feedback_train_and_tune_one_estimator(hbfl, own_files, de
     assert "estimator/tuned_steps" in results and "cardinal/alpha/raw" in results
 
 
-def test_translate_repeats_the_test_output(hbfl, experiment, demo, tmp_path):
-    folder = experiment("rl_pairwise").folder
-    write_lines(tmp_path / "in", ["", *read_lines(demo / "adapt.test.de")])
-    files = [f"input={tmp_path / 'in'}", f"output={tmp_path / 'out'}"]
-    run = hbfl("translate", f"policy.checkpoint={folder / 'policy.ckpt'}", *files)
-    assert read_lines(tmp_path / "out") == ["", *read_lines(folder / "test.hyp")]
-    assert run.results["lines"] == 501
-
-
 def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experiment):
     done = experiment("baseline")
     before = done.results
@@ -156,45 +97,6 @@ def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experi
     backwards = ["+experiment=baseline", "data.source_lang=en", "data.target_lang=de", "logger=csv"]
     run = hbfl("train", *backwards, f"policy.checkpoint={done.folder / 'policy.ckpt'}", check=False)
     assert "translates de to en" in run.stderr
-
-
-def test_score_keeps_rows_and_sides(hbfl, experiment, tmp_path):
-    checkpoint = experiment("estimator_pairwise").folder / "estimator.ckpt"
-    texts = {"Translation A": ["The z.", "The a."], "Translation B": ["The bench.", "NA"]}
-    given = pd.DataFrame({"Id": ["007", "8"], "Source": "Die Bank.", **texts})
-    given.to_csv(tmp_path / "in.csv", sep=";", index=False)
-    hbfl(
-        "score",
-        f"estimator.checkpoint={checkpoint}",
-        "input=in.csv",
-        "output=out.csv",
-        cwd=tmp_path,
-    )
-    scored = pd.read_csv(tmp_path / "out.csv", dtype={"Id": str}, keep_default_na=False)
-    pd.testing.assert_frame_equal(scored[given.columns], given)
-    for side, column in zip("ab", texts.values(), strict=True):
-        expected = load_estimator(checkpoint).score(["Die Bank."] * 2, column)
-        assert scored[f"reward_{side}"].tolist() == pytest.approx(expected.tolist(), abs=1e-5)
-
-
-@pytest.fixture
-def own_files(tmp_path, demo):
-    """English to German, with no references for training, on tiny pretrained models."""
-    for split in ("train", "dev", "test"):
-        write_lines(tmp_path / f"{split}.en", tiny.REFERENCES[:8])
-        if split != "train":
-            write_lines(tmp_path / f"{split}.de", tiny.SOURCES[:8])
-    pd.read_csv(demo / "cardinal.csv")[:300].to_csv(tmp_path / "ratings.csv", index=False)
-    for family in ("mbart50", "encoder"):
-        (tmp_path / family).mkdir()
-        tiny.save_model(family, tmp_path / family)
-    return [
-        *["data=custom", "data.source_lang=en", "data.target_lang=de", "ratings.path=ratings.csv"],
-        *["data.adapt.train=train", "data.adapt.valid=dev", "data.adapt.test=test"],
-        *["policy=hf", "policy.name=mbart50/model", "estimator.name=encoder/model"],
-        *["estimator.trainer.max_steps=5", "trainer.max_steps=2", "safeguards=none", "logger=csv"],
-        "estimator.damage.rated=20",
-    ]
 
 
 def test_own_files_repeat_exactly_until_the_ratings_change(hbfl, own_files, tmp_path):
@@ -256,7 +158,7 @@ def test_bad_input_gets_one_line_before_any_training(hbfl, tmp_path, overrides, 
     assert not (tmp_path / "cache" / "pretrain").exists()
 
 
-@pytest.mark.parametrize("command", ["train", "reliability", "score", "translate"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help(command):
     shown = subprocess.run(
         [sys.executable, "-m", "hbfl", command, "--help"],

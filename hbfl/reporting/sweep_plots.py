@@ -53,7 +53,9 @@ def swept_figures(jobs: Sequence[Job], note: str) -> Iterator[tuple[str, bytes]]
 
 def curves_figure(jobs: Sequence[Job], note: str) -> bytes | None:
     points = pd.concat(job.curves().assign(label=job.label()) for job in jobs)
-    points = points.rename(columns={"step": "x", "value": "y"}).replace(-math.inf, math.nan)
+    points = points.assign(
+        x=points["step"].astype(int), y=points["value"].astype(float).replace(-math.inf, math.nan)
+    )
     names = [name for name in _CURVES if name in set(points["name"])]
     if not names:
         return None

@@ -1,0 +1,60 @@
+"""`python -m hbfl.NAME` in a process that is forked with the libraries imported."""
+
+import json
+import multiprocessing
+import os
+import runpy
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+_server = multiprocessing.get_context("forkserver")
+_server.set_forkserver_preload(
+    [
+        *["pandas", "matplotlib.figure", "scipy.stats", "sacrebleu", "pytorch_lightning"],
+        *["torch._dynamo", "transformers.modeling_utils", "transformers.models.auto.modeling_auto"],
+    ]
+)
+
+
+class Command:
+    """Starts at once. `wait` gives it a `code`, `stdout` and `stderr`."""
+
+    def __init__(self, name, overrides, cwd, env, stdin=""):
+        self.folder, self.streams = cwd / "run", TemporaryDirectory()
+        Path(self.streams.name, "0").write_text(stdin)
+        sweeps = any(word == "-m" or word.startswith("+sweep") for word in overrides)
+        words = [*overrides, f"hydra.{'sweep' if sweeps else 'run'}.dir={self.folder}"]
+        self.process = _server.Process(
+            target=_main, args=(name, words, cwd, env, self.streams.name)
+        )
+        self.process.start()
+
+    def wait(self):
+        self.process.join()
+        self.code = self.process.exitcode
+        return self
+
+    @property
+    def stdout(self):
+        return Path(self.streams.name, "1").read_text()
+
+    @property
+    def stderr(self):
+        path = Path(self.streams.name, "2")
+        return path.read_text() if path.exists() else ""
+
+    @property
+    def results(self):
+        return json.loads((self.folder / "results.json").read_text())
+
+
+def _main(name, words, cwd, env, streams):
+    os.chdir(cwd)
+    os.environ.update(env)
+    for number in range(3):
+        os.dup2(os.open(f"{streams}/{number}", os.O_RDWR | os.O_CREAT), number)
+    sys.argv = [name, *words]
+    sys.stdin = os.fdopen(0)
+    sys.path.insert(0, str(cwd))
+    runpy.run_module(f"hbfl.{name}", run_name="__main__", alter_sys=True)
