@@ -10,8 +10,8 @@ from benchmarks.race import lap
 from hbfl.data.batching import Tokens
 from hbfl.data.corpus import Corpus
 from hbfl.data.pretraining import Pairs
-from hbfl.modeling.fit import autocast, make_trainer
 from hbfl.modeling.subwords import Subwords
+from hbfl.modeling.trainer import autocast, make_trainer
 from hbfl.policies import GruPolicy, HfPolicy, translate
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.rewards.ceilings import SentenceMetric

@@ -7,6 +7,7 @@ hydra:
     dir: outputs/${hydra.job.name}-${now:%Y-%m-%d-%H%M%S-%f}
   sweep:
     dir: multirun/${now:%Y-%m-%d-%H%M%S-%f}
+  output_subdir: .hydra-next  # becomes .hydra once the folder is known to be this job's
   job_logging:
     handlers:
       file: {encoding: utf-8}

@@ -1,6 +1,6 @@
 defaults:
   - command
-  - cache
+  - cache_dir
   - metrics
   - _self_
 

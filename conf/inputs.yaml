@@ -1,6 +1,6 @@
 # The settings that say what to read.
 defaults:
-  - cache
+  - cache_dir
   - tables
   - _self_
 

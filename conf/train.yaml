@@ -69,6 +69,8 @@ trainer:
 
 hydra:
   job: {name: train}
+  callbacks:
+    sweep: {_target_: hbfl.pipeline.command.Sweep}
   help:
     header: |-
       Fit a reward estimator to ratings, adapt a translation model with it, and test the result.
@@ -96,4 +98,8 @@ hydra:
       safeguards=    default (penalties, weight averaging, early stopping), none
       metrics=       [meteor,beer], beside BLEU, chrF and TER
       logger=        wandb (offline, until logger.offline=false), csv
-      trainer.*      Lightning's options for the last stage, such as trainer.max_steps=100
+      trainer.*      Lightning's options for the last stage, such as trainer.max_steps=100;
+                     trainer.devices=2 for DDP
+      hydra/launcher=   joblib or slurm, to run a sweep's jobs in parallel
+
+      After an interruption, the same command with the same hydra.run.dir carries on.

@@ -10,6 +10,7 @@ COMMANDS = {
     "translate": "translate text with a policy checkpoint",
     "evaluate": "score translations against references, and against a baseline",
     "report": "turn a run or a sweep into one page, with Markdown and LaTeX tables",
+    "cache": "list the cached stages, or delete old ones",
 }
 
 

@@ -12,6 +12,7 @@ from hbfl.runs.run import write_results
 def job(settings: EvaluateSettings, folder: Path) -> None:
     # Late, so that --help is quick.
     from hbfl.metrics.comparison import compare
+    from hbfl.metrics.sacre import TER_CHARACTERS
     from hbfl.pipeline.scorers import make_scorers
     from hbfl.reporting.terminal import show_scores
 
@@ -23,6 +24,10 @@ def job(settings: EvaluateSettings, folder: Path) -> None:
         if any(lines[len(references) :] + references[len(lines) :]):  # spare blank lines do no harm
             raise UserError(
                 f"{path} has {len(lines)} lines but {settings.references} has {len(references)}."
+            )
+        if long := [n for n, line in enumerate(lines, 1) if len(line) > TER_CHARACTERS]:
+            raise UserError(
+                f"{path}, line {long[0]}: TER takes at most {TER_CHARACTERS:,} characters a line."
             )
     scorers = make_scorers(settings, settings.data.target_lang)
     baseline = outputs[settings.baseline][:count] if settings.baseline else None

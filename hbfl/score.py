@@ -27,8 +27,8 @@ def job(settings: ScoreSettings, folder: Path) -> None:
     rows, texts = _read(settings)
 
     # Late, so that --help and bad input skip torch.
-    from hbfl.modeling.fit import find_device
     from hbfl.modeling.quiet import quiet_libraries
+    from hbfl.modeling.trainer import find_device
     from hbfl.rewards import load_estimator
 
     quiet_libraries()

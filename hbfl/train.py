@@ -4,8 +4,11 @@ from pathlib import Path
 
 from hbfl import report
 from hbfl.pipeline.command import run_command, tracked_run
-from hbfl.pipeline.settings import ReportSettings, TrainSettings
+from hbfl.pipeline.settings import LoggerSettings, ReportSettings, TrainSettings
 from hbfl.reporting.terminal import show_files, show_training
+from hbfl.runs.console import say
+from hbfl.runs.folder import is_finished, resumable
+from hbfl.runs.run import read_results
 
 _FILES = [
     "policy.ckpt",
@@ -20,21 +23,25 @@ _FILES = [
 
 
 def job(settings: TrainSettings, folder: Path) -> None:
-    from hbfl.pipeline.training import train  # late, so that --help and bad settings skip torch
+    if is_finished(folder, settings.cache_dir):
+        say(f"The run in {folder} has finished already. Delete that folder to repeat it.")
+    else:
+        from hbfl.pipeline.training import train  # late, so that bad settings skip torch
 
-    with tracked_run(folder, settings.logger, settings) as run:
-        train(settings, run)
-    show_training(run.results)
+        with resumable(folder), tracked_run(folder, settings.logger, settings) as run:
+            train(settings, run)
+    show_training(read_results(folder))
     show_files(folder, [*_FILES, "wandb", "metrics.csv"])
 
 
-def report_sweep(settings: TrainSettings, folder: Path) -> None:
-    (folder / "report").mkdir(exist_ok=True)
-    report.job(ReportSettings(runs=folder, logger=settings.logger), folder / "report")
+def report_sweep(logger: LoggerSettings, folder: Path) -> None:
+    if any(folder.glob("*/settings.json")):
+        (folder / "report").mkdir(exist_ok=True)
+        report.job(ReportSettings(runs=folder, logger=logger), folder / "report")
 
 
 def main() -> None:
-    run_command("train", TrainSettings, job, report_sweep)
+    run_command("train", TrainSettings, job, report_sweep, records_inputs=True)
 
 
 if __name__ == "__main__":

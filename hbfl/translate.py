@@ -38,8 +38,8 @@ def _translator(
     settings: TranslateSettings, checkpoint: Path, counts: Counter[str]
 ) -> Callable[[list[str]], list[str]]:
     # Late, so that --help and bad input skip torch.
-    from hbfl.modeling.fit import autocast, find_device
     from hbfl.modeling.quiet import quiet_libraries
+    from hbfl.modeling.trainer import autocast, find_device
     from hbfl.policies import load_policy, translate
     from hbfl.policies.rerank import rerank
     from hbfl.rewards import load_estimator

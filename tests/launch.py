@@ -3,8 +3,10 @@
 import json
 import multiprocessing
 import os
+import resource
 import runpy
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,6 +32,15 @@ class Command:
         )
         self.process.start()
 
+    def wait_for(self, text):
+        while text not in self.stderr:
+            assert self.process.is_alive(), self.stderr
+            time.sleep(0.01)
+
+    def stop(self, signal):
+        os.kill(self.process.pid, signal)
+        return self.wait()
+
     def wait(self):
         self.process.join()
         self.code = self.process.exitcode
@@ -50,6 +61,8 @@ class Command:
 
 
 def _main(name, words, cwd, env, streams):
+    if size := env.get("DISK_SIZE"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))
     os.chdir(cwd)
     os.environ.update(env)
     for number in range(3):
@@ -57,4 +70,8 @@ def _main(name, words, cwd, env, streams):
     sys.argv = [name, *words]
     sys.stdin = os.fdopen(0)
     sys.path.insert(0, str(cwd))
-    runpy.run_module(f"hbfl.{name}", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module(f"hbfl.{name}", run_name="__main__", alter_sys=True)
+    finally:
+        for worker in multiprocessing.active_children():  # joblib's, which a normal exit would end
+            worker.terminate()

@@ -4,9 +4,10 @@ import time
 import pytest
 
 from hbfl.data.corpus import Corpus, ParallelFiles
-from hbfl.runs.cache import StageCache, digest_texts
+from hbfl.runs.cache import StageCache
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import atomic, read_lines, write_lines
+from hbfl.runs.provenance import digest_texts
 
 LINES = ["Die Tür ist schön.", "", "Größer als „drei“ Äpfel für 5 €"]
 
@@ -38,7 +39,7 @@ def test_parallel_files_must_match_but_for_blank_lines_at_the_end(tmp_path):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "file"
     path.write_text("old")
-    with pytest.raises(OSError), atomic(path) as draft:
+    with pytest.raises(UserError, match="Cannot write"), atomic(path) as draft:
         draft.write_text("half")
         raise OSError
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

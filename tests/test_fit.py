@@ -2,10 +2,10 @@ import math
 
 import pytest
 import torch
-from pytorch_lightning import LightningDataModule, LightningModule
+from pytorch_lightning import LightningModule
 
-from hbfl.data.batching import ShuffledBatches, loader
-from hbfl.modeling.fit import fit
+from hbfl.data.batching import ShuffledBatches, TrainingData, loader
+from hbfl.modeling.fit import Choice, fit
 from hbfl.runs.errors import UserError
 from hbfl.runs.tracking import Tracker
 
@@ -29,9 +29,13 @@ class Climber(LightningModule):
         return torch.optim.SGD(self.parameters(), lr=1)
 
 
-class Rows(LightningDataModule):
+class Rows(TrainingData):
+    def __init__(self):
+        super().__init__()
+        self.batches = ShuffledBatches(range(13), [1] * 13, 4, seed=0)
+
     def train_dataloader(self):
-        return loader(ShuffledBatches(range(13), [1] * 13, 4, seed=0), list)
+        return loader(self.batches, list)
 
     def val_dataloader(self):
         return loader([[0]], list)
@@ -48,7 +52,7 @@ class Recorder(Tracker):
 def run(module, tracker=None, **options):
     trainer = {"max_steps": 9, "val_check_interval": 2, "accelerator": "cpu"}
     tracker = tracker or Tracker()
-    return fit(module, Rows(), trainer, tracker, title="", monitor="valid/distance", **options)
+    return fit(module, Rows(), trainer, tracker, Choice("valid/distance", **options), title="")
 
 
 @pytest.mark.parametrize("peak", [0, 4, 9])
@@ -65,7 +69,7 @@ def test_patience_stops_the_run():
 
 def test_without_validation_the_last_weights_are_reported_as_kept():
     trainer = {"max_steps": 3, "limit_val_batches": 0, "accelerator": "cpu"}
-    assert fit(Climber(0), Rows(), trainer, Tracker(), title="", monitor="valid/distance") == (3, 3)
+    assert fit(Climber(0), Rows(), trainer, Tracker(), Choice("valid/distance"), title="") == (3, 3)
 
 
 def test_an_untrained_start_need_not_compete():
@@ -86,8 +90,13 @@ def test_each_epoch_has_full_batches_in_a_new_order():
 
 
 def test_a_loss_that_is_not_finite_stops_the_run():
-    with pytest.raises(UserError, match="loss is nan at step 1"):
-        run(Climber(0, scale=math.nan))
+    module = Climber(4)
+    module.on_train_batch_end = lambda *_: (
+        len(module.seen) == 7 and setattr(module, "scale", math.nan)
+    )
+    with pytest.raises(UserError, match="loss is nan at step 8"):
+        run(module)
+    assert module.weight.item() == 4
 
 
 def test_the_average_is_what_validates_and_what_is_kept():

@@ -1,10 +1,14 @@
 """Sweeps and their reports, through the real command line."""
 
 import json
+import os
+import re
+import signal
 import subprocess
 import sys
 
 import pandas as pd
+import pytest
 from test_reliability_command import Page
 
 
@@ -75,10 +79,58 @@ def test_one_command_makes_the_papers_tables_and_figure(hbfl, demo):
 def test_a_report_averages_seeds_and_names_failed_jobs(hbfl, own_files, tmp_path):
     swept = ["-m", "seed=1,2", "learner.k=1,2", "ratings.path=null", "reward=chrf"]
     run = hbfl("train", *own_files, *swept, "data.adapt.train=dev", cwd=tmp_path, check=False)
-    assert run.code == 1 and run.stderr.count("learner.k must be at least 2") == 2
+    assert run.code == 1 and run.stderr.count("failed: This learner compares") == 2
     report = hbfl("report", f"runs={run.folder}", "logger=csv")
     assert (report.results["runs"], report.results["failed"]) == (2, 2)
     files = run.folder.glob("[0-9]/results.json")
     scores = pd.Series(json.loads(file.read_text())["test/chrf"] for file in files)
     assert f"{scores.mean():.2f} ± {scores.std():.2f}" in (report.folder / "tables.md").read_text()
     assert "Failed or unfinished: learner.k=1" in Page(report.folder / "report.html").text
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_parallel_jobs_outlive_a_failed_one(hbfl, own_files, tmp_path, launcher):
+    job = ["-m", *own_files, "learner.k=1,2,3", "logger=wandb", "cache_dir=cache"]
+    job += [f"hydra/launcher={launcher}", *["hydra.launcher.n_jobs=2"] * (launcher == "joblib")]
+    run = hbfl("train", *job, cwd=tmp_path, check=False)
+    assert run.code == 1 and re.search("Error: Not all jobs.*must be at least 2", run.stderr)
+    logs = "".join(log.read_text() for log in run.folder.glob("*/train.log"))
+    assert logs.count("Fitting the reward estimator") == 1
+    report = json.loads((run.folder / "report" / "results.json").read_text())
+    assert (report["runs"], report["failed"]) == (2, 1)
+    (failed,) = run.folder.glob("0/wandb/offline-run-*")
+    summary = subprocess.check_output([sys.executable, "-m", "wandb", "leet", "summary", failed])
+    assert json.loads(summary)["exit_code"] == 1
+
+
+def test_the_slurm_preset_submits_an_array_that_asks_for_gpus(hbfl, tmp_path):
+    for name, body in ("sbatch", 'cp "$1" submitted; exit 1'), ("srun", ""):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    hbfl("train", "+sweep=seeds", "hydra/launcher=slurm", cwd=tmp_path, env=env, check=False)
+    script = (tmp_path / "submitted").read_text()
+    assert "--array=0-2" in script and "--gpus-per-node=1" in script and "--time=720" in script
+
+
+def test_waiting_jobs_take_over_from_a_killed_one(hbfl, tmp_path):
+    quick = ["pretrain.trainer.max_epochs=2", "estimator.trainer.max_epochs=1", "logger=csv"]
+    job = [
+        "train",
+        "+experiment=rl_pairwise",
+        *quick,
+        "trainer.max_steps=1",
+        f"cache_dir={tmp_path}",
+    ]
+    first = hbfl(*job, wait=False)
+    first.wait_for("step    75")
+    os.kill(first.process.pid, signal.SIGSTOP)
+    others = [hbfl(*job, f"learner.k={k}", wait=False) for k in (2, 3, 4)]
+    for other in others:
+        other.wait_for("Waiting for another job")
+    first.stop(signal.SIGKILL)
+    assert [other.wait().code for other in others] == [0, 0, 0]
+    log = "".join(other.stderr for other in others)
+    for once in "Pre-training the policy", "Resuming after step", "Fitting the reward estimator":
+        assert log.count(once) == 1
+    assert len({other.results["baseline/bleu"] for other in others}) == 1

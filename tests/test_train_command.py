@@ -1,5 +1,6 @@
 """Training through the real command line."""
 
+import shutil
 import subprocess
 import sys
 
@@ -91,9 +92,12 @@ def test_both_types_of_feedback_train_and_tune_one_estimator(hbfl, own_files, de
 
 def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experiment):
     done = experiment("baseline")
-    before = done.results
+    before, record = done.results, done.folder / ".hydra" / "overrides.yaml"
     again = hbfl("train", "seed=2", cwd=done.folder.parent, check=False)
-    assert "other settings" in again.stderr and done.results == before
+    assert "other settings (seed was 1)" in again.stderr and done.results == before
+    assert "baseline" in record.read_text() and "seed" not in record.read_text()
+    again = hbfl("train", "+experiment=baseline", "logger=csv", cwd=done.folder.parent)
+    assert "finished already" in again.stderr and again.stdout == done.stdout
     backwards = ["+experiment=baseline", "data.source_lang=en", "data.target_lang=de", "logger=csv"]
     run = hbfl("train", *backwards, f"policy.checkpoint={done.folder / 'policy.ckpt'}", check=False)
     assert "translates de to en" in run.stderr
@@ -102,10 +106,13 @@ def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experi
 def test_own_files_repeat_exactly_until_the_ratings_change(hbfl, own_files, tmp_path):
     def run():
         finished = hbfl("train", "+experiment=rl_cardinal", *own_files, cwd=tmp_path)
+        assert "Adapting" in finished.stderr
         assert not finished.results["simulated"]
         return "Fitting" in finished.stderr, (finished.folder / "policy.ckpt").read_bytes()
 
-    (fitted, first), (fitted_again, second) = run(), run()
+    fitted, first = run()
+    shutil.rmtree(tmp_path / "run")
+    fitted_again, second = run()
     assert fitted and not fitted_again and first == second
     pd.read_csv(tmp_path / "ratings.csv")[:-1].to_csv(tmp_path / "ratings.csv", index=False)
     assert run()[0]
@@ -126,6 +133,7 @@ def test_a_users_own_reward(hbfl, tmp_path):
     [
         ("learner.temperature=0", "learner.temperature=0 is not valid: it must be greater than 0"),
         ("learner.k=0", "learner.k=0 is not valid"),
+        ("learner.k=1001", "less than or equal to 1000"),
         ("learner.tau=1", "Unknown setting learner.tau"),
         ("+learner.tau=1", "Unknown setting learner.tau"),
         ("+colour=red", "Unknown setting colour"),

@@ -5,3 +5,4 @@ averaging: 0.95  # validate and keep a moving average of the weights, with this 
 kl: 0.05  # per nat that a sample has gained over the starting policy
 length: 60  # holds the mean length to that of the validation references
 degenerate: 2  # for an unfinished sample, and per share of repeated word pairs
+style: auto  # whether estimator=encoder rewards style too; auto: if the rated text is of your domain

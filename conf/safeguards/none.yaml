@@ -5,3 +5,4 @@ averaging: 0
 kl: 0
 length: 0
 degenerate: 0
+style: true

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import ShuffledBatches, Tokenize, loader
+from hbfl.data.batching import ShuffledBatches, Tokenize, TrainingData, loader
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
 
@@ -28,7 +27,7 @@ class Preferences(NamedTuple):
     q: Tensor  # the raters' share for a
 
 
-class AdaptationDataModule(LightningDataModule):
+class AdaptationDataModule(TrainingData):
     """Trains on bare sources, or on rated texts. Sources over `max_tokens` are left out."""
 
     def __init__(

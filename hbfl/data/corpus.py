@@ -8,9 +8,9 @@ from pathlib import Path
 from random import Random
 from typing import Self
 
-from hbfl.runs.cache import digest_file, digest_texts
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import read_lines, stream_lines
+from hbfl.runs.provenance import digest_file, digest_texts
 
 _BLOCK = 20_000
 
@@ -57,9 +57,9 @@ class ParallelFiles:
     def digest(self) -> str:
         return digest_texts(digest_file(path) for paths in self.files for path in paths)
 
-    def filled_blocks(self) -> Iterator[Corpus]:
+    def filled_blocks(self, start: int = 0) -> Iterator[Corpus]:
         """The pairs with text on both sides, some thousands at a time."""
-        pairs = filter(all, self)
+        pairs = islice(filter(all, self), start, None)
         while block := list(islice(pairs, _BLOCK)):
             yield Corpus.of(block)
 

@@ -1,17 +1,18 @@
 """Parallel text for supervised training: WMT17 in the paper."""
 
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import TokenBatches, Tokenize, Tokens, by_length, loader
+from hbfl.data.batching import TokenBatches, Tokenize, Tokens, TrainingData, by_length, loader
 from hbfl.data.corpus import ParallelFiles
 from hbfl.data.token_store import TokenStore
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
+from hbfl.runs.files import PROGRESS
 
 
 class Pairs(NamedTuple):
@@ -23,8 +24,8 @@ class TokenizedCorpus:
     """The pairs that `write` has put in a folder."""
 
     def __init__(self, folder: Path, vocabulary: int) -> None:
-        self.sources = TokenStore(folder / "sources.bin", vocabulary)
-        self.targets = TokenStore(folder / "targets.bin", vocabulary)
+        self.sources = TokenStore(folder / "tokens/sources.bin", vocabulary)
+        self.targets = TokenStore(folder / "tokens/references.bin", vocabulary)
         self.lengths = np.maximum(self.sources.lengths, self.targets.lengths)
 
     @staticmethod
@@ -32,16 +33,18 @@ class TokenizedCorpus:
         folder: Path, vocabulary: int, corpus: ParallelFiles, source: Tokenize, target: Tokenize
     ) -> None:
         """Pairs with an empty side are left out."""
-        sources = (source(block.sources) for block in corpus.filled_blocks())
-        targets = (target(block.references) for block in corpus.filled_blocks())
-        TokenStore.write(folder / "sources.bin", vocabulary, sources)
-        TokenStore.write(folder / "targets.bin", vocabulary, targets)
+        (draft := folder / PROGRESS / "tokens").mkdir(parents=True, exist_ok=True)
+        for side, tokenize in ("sources", source), ("references", target):
+            path = draft / f"{side}.bin"
+            blocks = corpus.filled_blocks(start=TokenStore.count(path))
+            TokenStore.extend(path, vocabulary, map(tokenize, map(attrgetter(side), blocks)))
+        draft.rename(folder / "tokens")
 
     def batch(self, rows: list[int]) -> Pairs:
         return Pairs(self.sources.batch(rows), self.targets.batch(rows))
 
 
-class PretrainingDataModule(LightningDataModule):
+class PretrainingDataModule(TrainingData):
     """Pairs with more than `max_tokens` on one side are not trained on."""
 
     def __init__(

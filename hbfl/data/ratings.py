@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import ShuffledBatches, loader
+from hbfl.data.batching import ShuffledBatches, TrainingData, loader
 from hbfl.feedback.ratings import SIDES
 from hbfl.feedback.targets import distinct_texts
 from hbfl.runs.errors import UserError
@@ -69,7 +68,7 @@ def limit_training(targets: pd.DataFrame, items: int | None, seed: int) -> pd.Da
     return limited
 
 
-class RatingsDataModule(LightningDataModule):
+class RatingsDataModule(TrainingData):
     """Serves rows of `split_targets`, with each translation as its row number in `texts`.
 
     For a split named in `mixed`, so many of its rows per training row join each batch at random.
@@ -118,10 +117,9 @@ class RatingsDataModule(LightningDataModule):
         return loader([rows[i : i + size] for i in range(0, len(rows), size)], self._batch)
 
     def _mixed_batch(self, rows: list[int]) -> Rated:
-        added = []
+        random, added = np.random.default_rng([self.batches.seed, self.batches.epoch, *rows]), []
         for name, rate in self.mixed.items():
-            drawn = torch.randint(len(self.rows[name]), (round(len(rows) * rate),))
-            added += self.rows[name][drawn.numpy()].tolist()
+            added += random.choice(self.rows[name], round(len(rows) * rate)).tolist()
         return self._batch(rows + added)
 
     def _batch(self, rows: list[int]) -> Rated:

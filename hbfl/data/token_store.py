@@ -14,19 +14,26 @@ class TokenStore:
 
     def __init__(self, path: Path, vocabulary: int) -> None:
         self.flat = np.memmap(path, np.min_scalar_type(vocabulary), "r")
-        self.lengths = np.load(path.with_suffix(".npy"))
+        self.lengths = np.fromfile(path.with_suffix(".lengths"), np.int32)
         self.ends = self.lengths.cumsum()
 
     @staticmethod
-    def write(path: Path, vocabulary: int, blocks: Iterable[list[list[int]]]) -> None:
-        lengths = []
-        with path.open("wb") as file:
+    def count(path: Path) -> int:
+        """The sequences that `extend` has stored in full."""
+        lengths = path.with_suffix(".lengths")
+        return lengths.stat().st_size // 4 if lengths.exists() else 0
+
+    @staticmethod
+    def extend(path: Path, vocabulary: int, blocks: Iterable[list[list[int]]]) -> None:
+        """Append sequences, in place of any that an interrupted call left half written."""
+        dtype, index = np.min_scalar_type(vocabulary), path.with_suffix(".lengths")
+        with path.open("ab") as ids, index.open("ab") as lengths:
+            lengths.truncate(4 * TokenStore.count(path))
+            ids.truncate(dtype.itemsize * int(np.fromfile(index, np.int32).sum()))
             for block in blocks:
-                file.write(
-                    np.fromiter(chain.from_iterable(block), np.min_scalar_type(vocabulary)).data
-                )
-                lengths.append(np.fromiter(map(len, block), np.int32))
-        np.save(path.with_suffix(".npy"), np.concatenate(lengths))
+                ids.write(np.fromiter(chain.from_iterable(block), dtype).data)
+                ids.flush()
+                lengths.write(np.fromiter(map(len, block), np.int32).data)
 
     def batch(self, rows: Sequence[int]) -> Tokens:
         ends, lengths = self.ends[rows], self.lengths[rows]

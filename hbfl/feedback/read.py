@@ -11,6 +11,7 @@ from hbfl.feedback.formats import read_export, wide
 from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides, z_scores
 from hbfl.feedback.texts import drop_expanded, join_texts, read_texts
 from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, unanswered
+from hbfl.runs import provenance
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
 from hbfl.runs.tables import Table
@@ -59,6 +60,7 @@ def read_ratings(
 def _files(path: Path, texts: Path | None) -> list[Path]:
     if not path.is_dir():
         return [path]
+    provenance.note(path)
     files = []
     for file in sorted(path.iterdir()):
         # ~$ marks Excel's lock files.

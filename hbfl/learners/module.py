@@ -1,13 +1,15 @@
 """What all learners share. References appear in validation and nowhere else."""
 
 import copy
+from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from hbfl.learners.validation import Validation
-from hbfl.modeling.fit import adam
+from hbfl.modeling.ranks import Share
+from hbfl.modeling.trainer import adam
 from hbfl.policies import Policy, translate
 from hbfl.rewards.base import Reward
 
@@ -31,14 +33,22 @@ class BanditLearnerModule(LightningModule):
         self.beam_size, self.max_length_ratio = beam_size, max_length_ratio
         policy.disable_dropout()
 
-    def validation_step(self, sources: list[str]) -> None:
-        texts = translate(self.policy, sources, self.beam_size, self.max_length_ratio).texts
+    def validation_step(self, sources: list[str]) -> dict[str, float]:
+        share, search = Share(len(sources)), (self.beam_size, self.max_length_ratio)
+        texts = share.join_texts(translate(self.policy, sources[share.rows], *search).texts)
         scores = self.validation.scores(texts, self.reward, self.global_step)
         self.log_dict({f"valid/{name}": v for name, v in scores.items()}, batch_size=1)
+        return scores
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # MRT's alpha makes gradients about 1,000 times smaller, so Adam's eps shrinks with them.
         return adam(self.policy, self.lr, eps=1e-11)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["anchors"] = [] if self.validation.has_references else self.validation.anchors
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.validation.anchor(checkpoint["anchors"])
 
     def _log_training(self, **values: Tensor) -> None:
         for name, value in values.items():

@@ -10,6 +10,7 @@ from hbfl.data.adaptation import Log, Preferences
 from hbfl.learners.module import BanditLearnerModule, frozen_copy
 from hbfl.learners.objectives import effective_sample_size, opl_weights
 from hbfl.modeling.products import inference
+from hbfl.modeling.ranks import Share
 from hbfl.policies import Policy
 from hbfl.policies.scoring import log_probs
 
@@ -24,18 +25,20 @@ class OffPolicyLearner(BanditLearnerModule):
         self.objective = objective
 
     def training_step(self, batch: Log) -> Tensor:
-        source = self.policy.source_batch(batch.sources)
-        target = self.policy.target_batch(batch.translations)
-        rows = torch.arange(len(batch.sources), device=self.device)
-        log_p = log_probs(self.policy, source, rows, target)
+        share = Share(len(batch.sources))
+        source = self.policy.source_batch(batch.sources[share.rows])
+        target = self.policy.target_batch(batch.translations[share.rows])
+        rows = torch.arange(len(source.ids), device=self.device)
+        log_p = share.join(log_probs(self.policy, source, rows, target))
+        lengths = share.join(target.lengths)
         # A shift leaves OPL's gradient as it is, but rids equal rewards of rounding noise.
-        loss = self.objective(log_p, target.lengths, batch.rewards - batch.rewards.mean())
-        weights = opl_weights(log_p, target.lengths)
+        loss = self.objective(log_p, lengths, batch.rewards - batch.rewards.mean())
+        weights = opl_weights(log_p, lengths)
         self._log_training(
             loss=loss,
             reward=(weights * batch.rewards).sum(),
             effective_sample_size=effective_sample_size(weights),
-            output_length=target.lengths.float().mean(),
+            output_length=lengths.float().mean(),
         )
         return loss
 
@@ -48,12 +51,13 @@ class PreferenceLearner(BanditLearnerModule):
         self.objective, self.start = objective, frozen_copy(policy)
 
     def training_step(self, batch: Preferences) -> Tensor:
-        source = self.policy.source_batch(batch.sources)
-        target = self.policy.target_batch([*batch.a, *batch.b])
-        rows = torch.arange(len(batch.sources), device=self.device).repeat(2)
+        share = Share(len(batch.sources))
+        source = self.policy.source_batch(batch.sources[share.rows])
+        target = self.policy.target_batch([*batch.a[share.rows], *batch.b[share.rows]])
+        rows = torch.arange(len(source.ids), device=self.device).repeat(2)
         with inference():
-            before = log_probs(self.start, source, rows, target).view(2, -1).T
-        now = log_probs(self.policy, source, rows, target).view(2, -1).T
+            before = share.join(log_probs(self.start, source, rows, target).view(2, -1).T)
+        now = share.join(log_probs(self.policy, source, rows, target).view(2, -1).T)
         loss = self.objective(now, before, batch.q)
         self._log_training(loss=loss, log_ratio=(now - before).mean())
         return loss

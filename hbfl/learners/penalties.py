@@ -1,5 +1,6 @@
 """What is taken off a sample's reward, so that the policy cannot gain by leaving good sense."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -9,6 +10,7 @@ from hbfl.learners.baselines import RunningMean
 
 _LONGEST = 1.5  # times the expected length; what goes beyond is babble, and earns no length credit
 _MEMORY = 0.8  # of the length estimate, per step
+_CORRECTION, _LEEWAY = 0.7, 0.15  # of the length aimed at
 
 
 class Penalties(nn.Module):
@@ -18,12 +20,14 @@ class Penalties(nn.Module):
     """
 
     excess: Tensor
+    aim: Tensor
 
     def __init__(self, kl: float = 0.0, length: float = 0.0, degenerate: float = 0.0) -> None:
         super().__init__()
         self.kl, self.length, self.degenerate = kl, length, degenerate
         self.spread = RunningMean()
         self.register_buffer("excess", torch.zeros(()))
+        self.register_buffer("aim", torch.ones(()))
 
     def forward(self, rewards: Tensor, signs: Mapping[str, Tensor]) -> Tensor:
         """Rewards and signs are [B, k]."""
@@ -36,10 +40,15 @@ class Penalties(nn.Module):
         guarded: Tensor = rewards - self.spread(spread) * cost
         return guarded
 
+    def correct_aim(self, ratio: float) -> None:
+        """Take in a validation's length ratio: search and longer sources differ from samples."""
+        if math.isfinite(ratio):
+            self.aim.add_(_CORRECTION * (1 - ratio)).clamp_(1 - _LEEWAY, 1 + _LEEWAY)
+
     def _length_cost(self, ratios: Tensor) -> Tensor:
-        """Each sample's share in the gradient of (mean ratio - 1)^2 / 2.
+        """Each sample's share in the gradient of (mean ratio - aim)^2 / 2.
 
         Only the mean is held, since a single good translation may well be short or long.
         """
-        self.excess.lerp_(ratios.mean() - 1, 1 - _MEMORY)
+        self.excess.lerp_(ratios.mean() - self.aim, 1 - _MEMORY)
         return self.excess * (ratios - 1)

@@ -26,10 +26,13 @@ class Validation:
         self.source_words, self.words = word_splitter(source_lang), word_splitter(target_lang)
         self.words_per_word = self._words_per_word()
 
-    def scores(self, texts: list[str], reward: Reward | None, step: int) -> dict[str, float]:
+    def anchor(self, texts: list[str]) -> None:
         if not self.anchors:
             self.anchors = texts
             self.words_per_word = self._words_per_word()
+
+    def scores(self, texts: list[str], reward: Reward | None, step: int) -> dict[str, float]:
+        self.anchor(texts)
         bleu, chrf = self._metric("bleu", texts), float(self._metric("chrf", texts).compute())
         signs = {name: float(v.mean()) for name, v in self.signs(self.sources, texts).items()}
         signs["length_ratio"] = length_ratio(bleu.statistics)
@@ -60,6 +63,7 @@ class Validation:
         return sum(ratios) / len(ratios) if ratios else 0.0
 
     def _metric(self, name: MetricName, texts: list[str]) -> CorpusMetric:
-        metric = CorpusMetric(SacreScorer(name, self.language))
+        # Every rank has all the texts, so syncing would count them twice.
+        metric = CorpusMetric(SacreScorer(name, self.language), sync_on_compute=False)
         metric.update(texts, self.anchors)
         return metric

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from hbfl.metrics.scorer import Statistics
-from hbfl.runs.cache import digest_file
 from hbfl.runs.downloads import Remote, fetch
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import read_lines
+from hbfl.runs.provenance import digest_file
 
 _HOME = "https://raw.githubusercontent.com/stanojevic/beer/b54e7ed5aa64df86eb1a59e4ce3c69ed1ec516e9"
 _CHECKSUMS = {

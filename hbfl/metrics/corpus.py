@@ -1,6 +1,7 @@
 """Any of the metrics as a torchmetrics `Metric`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,8 +17,8 @@ class CorpusMetric(Metric):
     full_state_update = False
     rows: list[Tensor]
 
-    def __init__(self, scorer: Scorer) -> None:
-        super().__init__()
+    def __init__(self, scorer: Scorer, **options: Any) -> None:
+        super().__init__(**options)
         self.scorer = scorer
         self.add_state("rows", default=[], dist_reduce_fx="cat")
 

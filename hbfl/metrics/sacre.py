@@ -13,6 +13,7 @@ from hbfl.metrics.scorer import Statistics
 from hbfl.runs.errors import UserError
 
 MetricName = Literal["bleu", "chrf", "ter"]
+TER_CHARACTERS = 10_000  # of a translation; at this length TER takes most of a minute
 _CHINESE = {"zho", "cmn", "yue"}
 
 
@@ -69,7 +70,8 @@ class SacreScorer:
 
 
 def sentence_ter(texts: Sequence[str], references: Sequence[str], language: str) -> list[float]:
-    """NaN where the reference is empty."""
+    """NaN where the reference is empty, or the translation too long."""
+    references = [r * (len(y) <= TER_CHARACTERS) for y, r in zip(texts, references, strict=True)]
     scores = SacreScorer("ter", language).sentence_scores(texts, references)
     return [score if ref else math.nan for score, ref in zip(scores, references, strict=True)]
 

@@ -10,7 +10,12 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from hbfl.runs.console import progress_bar, say
-from hbfl.runs.errors import UserError
+from hbfl.runs.errors import Diverged
+
+
+def trained_weights(module: LightningModule) -> dict[str, Tensor]:
+    weights = module.named_parameters()
+    return {name: w.detach().to("cpu", copy=True) for name, w in weights if w.requires_grad}
 
 
 class KeepBest(Callback):
@@ -33,16 +38,20 @@ class KeepBest(Callback):
         self.waited += 1
         if score > self.best:
             self.best, self.best_step, self.waited = score, trainer.global_step, 0
-            self.weights = {
-                name: weight.detach().to("cpu", copy=True)
-                for name, weight in pl_module.named_parameters()
-                if weight.requires_grad
-            }
+            self.weights = trained_weights(pl_module)
         elif self.patience and self.waited >= self.patience:
             trainer.should_stop = True
 
     def restore(self, module: LightningModule) -> None:
         module.load_state_dict(self.weights, strict=False)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            key: vars(self)[key] for key in ("best", "best_step", "last_step", "waited", "weights")
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update(state_dict)
 
 
 class AverageWeights(Callback):
@@ -64,6 +73,12 @@ class AverageWeights(Callback):
         for number, (weight, other) in enumerate(zip(self.weights, self.others, strict=True)):
             self.others[number], weight.data = weight.data, other.to(weight.device)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"steps": self.steps, "others": self.others}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        vars(self).update(state_dict)
+
     on_validation_start = on_validation_end = swap
 
 
@@ -72,7 +87,7 @@ class StopOnNonFiniteLoss(Callback):
         self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
     ) -> None:
         if not loss.isfinite():
-            raise UserError(
+            raise Diverged(
                 f"The loss is {loss.item()} at step {trainer.global_step + 1}. "
                 "Lower the learning rate, or use trainer.precision=32."
             )
@@ -86,7 +101,9 @@ class Progress(Callback):
         self.stack = ExitStack()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        bar = progress_bar(self.title, trainer.estimated_stepping_batches)
+        if trainer.global_step:
+            say(f"  Resuming after step {trainer.global_step}")
+        bar = progress_bar(self.title, trainer.estimated_stepping_batches - trainer.global_step)
         self.advance = self.stack.enter_context(bar)
 
     def on_before_optimizer_step(self, trainer: Trainer, *_: Any) -> None:

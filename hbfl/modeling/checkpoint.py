@@ -1,6 +1,5 @@
 """Self-contained checkpoints. They hold tensors and plain types, so loading one runs no code."""
 
-import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from hbfl.modeling.migrations import MIGRATIONS
-from hbfl.runs.cache import digest_texts
+from hbfl.modeling.tensor_files import damaged, read_tensors, write_tensors
+from hbfl.runs import provenance
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import atomic
+from hbfl.runs.provenance import digest_texts
 
 FORMAT = len(MIGRATIONS) + 1
 
@@ -55,8 +55,7 @@ class Storable(nn.Module, ABC):
             "files": {n: torch.frombuffer(bytearray(raw), dtype=torch.uint8) for n, raw in files},
             "weights": self.stored_weights(),
         }
-        with atomic(path) as draft, draft.open("wb") as file:
-            torch.save(content, file)
+        write_tensors(path, content)
 
 
 Model = TypeVar("Model", bound=Storable)
@@ -66,13 +65,16 @@ def load(path: Path, kind: str, architectures: Iterable[type[Model]]) -> Model:
     """The model in `path`, on the CPU and in eval mode."""
     if path.is_dir():
         raise UserError(f"{path} is a folder. A run's checkpoint is {path / f'{kind}.ckpt'}.")
+    content = read_tensors(path)
+    provenance.note(path)
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-        version, found = content["format"], content["kind"]
-    except (FileNotFoundError, PermissionError) as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (pickle.PickleError, RuntimeError, EOFError, OSError, LookupError, TypeError) as error:
-        raise UserError(f"{path} is damaged, or is not an hbfl checkpoint.") from error
+        return _restore(content, path, kind, architectures)
+    except (AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
+        raise damaged(path) from error
+
+
+def _restore(content: Any, path: Path, kind: str, architectures: Iterable[type[Model]]) -> Model:
+    version, found = content["format"], content["kind"]
     if found != kind:
         raise UserError(f"{path} holds the {found}, not the {kind}: look for {kind}.ckpt.")
     known = {model.architecture: model for model in architectures}

@@ -1,21 +1,42 @@
 """Training a module with Lightning, the same way for every stage."""
 
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
-from lightning_fabric.utilities.exceptions import MisconfigurationException
-from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
+from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import Logger
 
-from hbfl.modeling.callbacks import AverageWeights, KeepBest, Progress, StopOnNonFiniteLoss
-from hbfl.runs.errors import UserError
+from hbfl.data.batching import TrainingData
+from hbfl.modeling.callbacks import (
+    AverageWeights,
+    KeepBest,
+    Progress,
+    StopOnNonFiniteLoss,
+    trained_weights,
+)
+from hbfl.modeling.ranks import OwnProcesses, other_ranks
+from hbfl.modeling.resume import SaveProgress, SeedEachBatch, StateFiles
+from hbfl.modeling.trainer import make_trainer
+from hbfl.runs.errors import Diverged
 from hbfl.runs.tracking import Tracker
 
 
 class Fitted(NamedTuple):
     steps: int  # updates made
     best_step: int  # the update whose weights the module now holds
+
+
+class Choice(NamedTuple):
+    """Which weights a run ends with."""
+
+    monitor: str
+    maximize: bool = False
+    keep_best: bool = True
+    keep_start: bool = True  # whether the starting weights compete: untrained ones are of no use
+    patience: int | None = None
+    averaging: float = 0.0
 
 
 class _TrackerLogger(Logger):
@@ -36,85 +57,66 @@ class _TrackerLogger(Logger):
         """The tracker has had the whole config from its start."""
 
 
-def make_trainer(
-    options: Mapping[str, Any], logger: Logger | bool = False, *callbacks: Callback
-) -> Trainer:
-    """A quiet trainer on one device, from Lightning's own option names."""
-    defaults: dict[str, Any] = {
-        "devices": 1,
-        "enable_checkpointing": False,
-        "enable_model_summary": False,
-        "enable_progress_bar": False,
-        "inference_mode": False,
-        "num_sanity_val_steps": 0,
-    }
-    if isinstance(options.get("val_check_interval"), int):
-        defaults["check_val_every_n_epoch"] = None  # count steps across epochs
-    try:
-        trainer = Trainer(**{**defaults, **options}, logger=logger, callbacks=list(callbacks))
-    except (MisconfigurationException, TypeError, ValueError) as error:
-        raise UserError(f"trainer: {error}") from error
-    if trainer.world_size > 1:
-        raise UserError("hbfl trains on one device: set trainer.devices=1.")
-    return trainer
-
-
-def find_device(**hardware: Any) -> torch.device:
-    """The device that Lightning's `accelerator` and `devices` options select."""
-    return make_trainer(hardware).strategy.root_device
-
-
-def fastest_precision(device: torch.device) -> str:
-    """bf16 products, with float32 weights and sums, where the hardware has them; else float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return "bf16-mixed" if native else "32-true"
-
-
-def autocast(device: torch.device, precision: object) -> torch.autocast:
-    """bf16 products outside a trainer, if `precision`, by Lightning's names or auto, has them."""
-    chosen = fastest_precision(device) if precision == "auto" else str(precision)
-    return torch.autocast(device.type, torch.bfloat16, enabled="bf16" in chosen)
-
-
-def adam(module: torch.nn.Module, lr: float, **options: Any) -> torch.optim.Adam:
-    """Fused Adam on the trainable weights."""
-    weights = [weight for weight in module.parameters() if weight.requires_grad]
-    optimizer = torch.optim.Adam(weights, lr, fused=True, **options)
-    # Leave unscaling to Lightning, which otherwise refuses to clip in mixed precision.
-    optimizer._step_supports_amp_scaling = False
-    return optimizer
-
-
 def fit(
     module: LightningModule,
-    data: LightningDataModule,
+    data: TrainingData,
     options: Mapping[str, Any],
     tracker: Tracker,
+    choice: Choice,
     *,
     title: str,
-    monitor: str,
-    maximize: bool = False,
-    keep_best: bool = True,
-    keep_start: bool = True,
-    patience: int | None = None,
-    averaging: float = 0.0,
+    state: Path | None = None,
 ) -> Fitted:
-    """Train, validating before the first step and after the last, and keep the best weights.
+    """Train, validating before the first step and after the last, and keep the chosen weights.
 
-    Without `keep_start`, the starting weights do not compete: an untrained model is of no use.
+    The run is saved to the file `state` as it goes, and carries on from there if that exists.
     """
-    best, logger = KeepBest(monitor, maximize, patience, keep_start), _TrackerLogger(tracker)
-    averages = [AverageWeights(averaging, module)] if averaging else []
-    trainer = make_trainer(options, logger, best, *averages, StopOnNonFiniteLoss(), Progress(title))
-    logger.trainer = trainer
-    trainer.validate(module, data, verbose=False)
-    trainer.fit(module, data)
-    if best.last_step != trainer.global_step:
-        trainer.validate(module, data, verbose=False)
-    if not (keep_best and best.weights):  # there are none if validation was switched off
+    if state and (finished := state.with_suffix(".finished")).exists():
+        saved = StateFiles().load_checkpoint(finished)
+        module.load_state_dict(saved["weights"], strict=False)
+        return Fitted(*saved["steps"])
+    train = partial(_train, module, data, options, choice, title, state)
+    devices = getattr(make_trainer(options).strategy, "parallel_devices", [])
+    with other_ranks(devices, partial(train, Tracker())):
+        fitted = train(tracker)
+    if state:
+        saved = {"weights": trained_weights(module), "steps": tuple(fitted)}
+        StateFiles().save_checkpoint(saved, finished)
+        state.unlink(missing_ok=True)
+    return fitted
+
+
+def _train(
+    module: LightningModule,
+    data: TrainingData,
+    options: Mapping[str, Any],
+    choice: Choice,
+    title: str,
+    state: Path | None,
+    tracker: Tracker,
+) -> Fitted:
+    best = KeepBest(choice.monitor, choice.maximize, choice.patience, choice.keep_start)
+    averages = [AverageWeights(choice.averaging, module)] if choice.averaging else []
+    callbacks: list[Callback] = [best, *averages, StopOnNonFiniteLoss(), Progress(title)]
+    callbacks += [SeedEachBatch(data.batches.seed), *([SaveProgress(state)] if state else [])]
+    logger, plugins = _TrackerLogger(tracker), {"plugins": [OwnProcesses(), StateFiles()]}
+    trainer = logger.trainer = make_trainer({**options, **plugins}, logger, *callbacks)
+    module.strict_loading = False  # frozen weights are not saved
+    resumed = state if state and state.exists() else None
+    try:
+        if not resumed:
+            trainer.validate(module, data, verbose=False)
+        trainer.fit(module, data, ckpt_path=resumed)
+        if best.last_step != trainer.global_step:
+            trainer.validate(module, data, verbose=False)
+    except Diverged:
+        best.restore(module)
+        raise
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning makes that an exit code 1
+            raise KeyboardInterrupt from None
+        raise
+    if not (choice.keep_best and best.weights):  # there are none if validation was switched off
         for average in averages:
             average.swap()
         return Fitted(trainer.global_step, trainer.global_step)

@@ -1,5 +1,7 @@
 """Hugging Face models: fetched by name or from a folder, and packed into checkpoints."""
 
+import json
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,9 +12,10 @@ import torch
 import transformers
 from torch import Tensor
 
-from hbfl.runs.cache import digest_file, digest_texts
+from hbfl.runs import provenance
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
+from hbfl.runs.provenance import digest_file, digest_texts
 
 
 def _fetch(load: Callable[..., Any], name: str, **options: Any) -> Any:
@@ -60,10 +63,11 @@ def check_encoder(name: str, depth: int | None = None) -> None:
 def fingerprint(name: str) -> str:
     """Names the content of a model: its hub commit, or a digest of its folder."""
     if Path(name).is_dir():
+        provenance.note(Path(name))
         return digest_texts(digest_file(f) for f in sorted(Path(name).iterdir()) if f.is_file())
-    return Path(
-        _fetch(transformers.utils.hub.cached_file, name, filename="config.json")
-    ).parent.name
+    config = Path(_fetch(transformers.utils.hub.cached_file, name, filename="config.json"))
+    provenance.models[name] = config.parent.name
+    return config.parent.name
 
 
 def pack(model: Any, tokenizer: Any) -> dict[str, bytes]:
@@ -80,7 +84,10 @@ def unpack(
     """Model and tokenizer from packed files and the weights whose names start with `prefix`."""
     with TemporaryDirectory() as folder:
         for name, raw in files.items():
-            Path(folder, Path(name).name).write_bytes(raw)
+            path = Path(folder, Path(name).name)
+            if path.name.endswith("config.json"):
+                raw = json.dumps(json.loads(raw, object_hook=_without_code)).encode()
+            path.write_bytes(raw)
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     own = {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
@@ -89,6 +96,12 @@ def unpack(
         None, config=config, state_dict=own, dtype=torch.float32
     )
     return model, tokenizer
+
+
+def _without_code(config: dict[str, Any]) -> dict[str, Any]:
+    """A config can name code for transformers to import, or kernels to download and run."""
+    names_code = re.compile("auto_map|implementation|quantization_config|kernel_config|use_kernels")
+    return {key: value for key, value in config.items() if not names_code.search(key)}
 
 
 def max_positions(model: Any, tokenizer: Any) -> int:

@@ -9,12 +9,13 @@ from pytorch_lightning import seed_everything
 
 from hbfl.data.adaptation import AdaptationDataModule, Log, Preferences
 from hbfl.data.corpus import Corpus
+from hbfl.data.domains import separability
 from hbfl.learners.module import BanditLearnerModule
 from hbfl.learners.offline import OffPolicyLearner, PreferenceLearner
 from hbfl.learners.online import SamplingLearner
 from hbfl.learners.penalties import Penalties
 from hbfl.learners.validation import Validation
-from hbfl.modeling.fit import Fitted, fit
+from hbfl.modeling.fit import Choice, Fitted, fit
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.estimator_stage import EstimatorStage
 from hbfl.pipeline.job import Job
@@ -22,11 +23,14 @@ from hbfl.pipeline.named_reward import named_reward
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies import Policy
 from hbfl.policies.lora import check_lora, lora
+from hbfl.rewards import EncoderEstimator
 from hbfl.rewards.base import collect
 from hbfl.rewards.controls import shuffled
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
+from hbfl.runs.files import PROGRESS
 
+_OTHER_DOMAIN = 0.75  # separability
 _WATCHED = 200  # training sources that stand in for a missing validation set
 
 
@@ -61,7 +65,10 @@ class AdaptStage:
         """Train `policy` in place."""
         settings = self.job.settings
         if self.estimator:
-            self.reward = self.estimator.estimator.score
+            estimator = self.estimator.estimator
+            if isinstance(estimator, EncoderEstimator) and not self._learns_style(policy):
+                estimator.head.ignore_style()
+            self.reward = estimator.score
         # Seeded last, so that a run is the same whether or not earlier stages came from the cache.
         seed_everything(settings.seed, verbose=False)
         say(f"Adapting the policy with {self.objective.target.__name__}")
@@ -75,16 +82,26 @@ class AdaptStage:
                 max_tokens=self.config.max_tokens,
                 seed=settings.seed,
             )
+            guards = settings.safeguards.model_dump(include=set(Choice._fields))
+            choice = Choice(self.validation.monitor, maximize=True, **guards)
+            run, state = self.job.run, self.job.run.folder / PROGRESS / "adapt.pt"
             return fit(
-                module,
-                data,
-                self.options,
-                self.job.run.tracker,
-                title="Adapting",
-                monitor=self.validation.monitor,
-                maximize=True,
-                **settings.safeguards.model_dump(include={"keep_best", "patience", "averaging"}),
+                module, data, self.options, run.tracker, choice, title="Adapting", state=state
             )
+
+    def _learns_style(self, policy: Policy) -> bool:
+        """A style that suits the rated text would be forced on text of another domain."""
+        choice = self.job.settings.safeguards.style
+        if choice != "auto" or self.job.settings.estimator.checkpoint:
+            return bool(choice)
+        rated, own = (table["source"] for table in (self.job.targets, self.items))
+        if (accuracy := separability(rated, own, policy.source_ids)) < _OTHER_DOMAIN:
+            return True
+        say(
+            f"The rated sources are of another domain (their words tell them from yours in "
+            f"{accuracy:.0%} of cases), so the reward leaves out style."
+        )
+        return False
 
     def _items(self) -> pd.DataFrame:
         """What there is to train on: each `source`, with whatever else the learner takes."""

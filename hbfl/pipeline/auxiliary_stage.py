@@ -13,7 +13,7 @@ from hbfl.policies import translate
 from hbfl.rewards.auxiliary import auxiliary_targets
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_text, write_text
+from hbfl.runs.files import PROGRESS, read_text, write_text
 
 
 class AuxiliaryStage:
@@ -53,5 +53,5 @@ class AuxiliaryStage:
 
     def _search(self, folder: Path) -> None:
         policy, n = self.start.policy, self.config.hypotheses
-        found = translate(policy, self.corpus.sources, n, self.ratio, n_best=n)
+        found = translate(policy, self.corpus.sources, n, self.ratio, n, folder / PROGRESS)
         write_text(folder / "hypotheses.json", json.dumps(found.n_best))

@@ -11,8 +11,8 @@ from hbfl.pipeline.job import Job
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies.sampling import sample_texts
 from hbfl.rewards.damage import damage_cases
-from hbfl.runs.cache import digest_texts
 from hbfl.runs.files import read_lines, write_lines
+from hbfl.runs.provenance import digest_texts
 
 _TEMPERATURE = 0.5  # not the learner's, so that a sweep over that shares one estimator
 _SOURCE_CHARACTERS = 300

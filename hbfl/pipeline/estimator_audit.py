@@ -14,9 +14,9 @@ from hbfl.rewards.audit import audit_damage, audit_ratings
 from hbfl.rewards.base import LOGITS_PER_UNIT
 from hbfl.rewards.damage import damage_cases
 from hbfl.rewards.quality import Values, judged
-from hbfl.runs.cache import digest_texts
 from hbfl.runs.console import warn
 from hbfl.runs.files import write_bytes
+from hbfl.runs.provenance import digest_texts
 from hbfl.runs.run import read_results
 from hbfl.runs.tables import write_table
 from hbfl.runs.tracking import Results
@@ -78,5 +78,5 @@ class EstimatorAudit:
         texts, language = translations(test), self.job.settings.data.target_lang
         lines = texts["text"].tolist(), texts["reference"].tolist()
         key = {"texts": digest_texts([*lines[0], *lines[1]]), "language": language}
-        ter = self.job.cache.array("ter", key, lambda: np.array(sentence_ter(*lines, language)))
+        ter = self.job.cache.array("ter", key, lambda _: np.array(sentence_ter(*lines, language)))
         return ter.reshape(-1, len(test)).T

@@ -14,7 +14,7 @@ from torch import Tensor
 from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
 from hbfl.feedback.targets import distinct_texts
 from hbfl.modeling import hub
-from hbfl.modeling.fit import Fitted, fit
+from hbfl.modeling.fit import Choice, Fitted, fit
 from hbfl.pipeline.auxiliary_stage import AuxiliaryStage
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.damage_stage import DamageStage
@@ -26,9 +26,10 @@ from hbfl.rewards import EncoderEstimator, Estimator, load_estimator
 from hbfl.rewards.base import LOGITS_PER_UNIT, Scale
 from hbfl.rewards.module import RewardEstimatorModule
 from hbfl.rewards.text_encoder import split_name
-from hbfl.runs.cache import digest_texts
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
+from hbfl.runs.files import PROGRESS
+from hbfl.runs.provenance import digest_texts
 from hbfl.runs.run import write_results
 from hbfl.runs.tracking import Results
 
@@ -118,7 +119,7 @@ class EstimatorStage:
         data = self._data(parts, config.batch_size)
         features = cache.features(data.texts, parts)
         estimator.calibrate(features[data.texts_in("train")], self.scale)
-        fitted = self._train(estimator, features.__getitem__, data, self.options, config.lr)
+        fitted = self._train(estimator, features.__getitem__, data, self.options, folder)
         results: Results = {**fitted._asdict(), "estimator/train_items": len(self.train)}
 
         def rated(sources: Sequence[str], translations: Sequence[str]) -> Tensor:
@@ -128,13 +129,13 @@ class EstimatorStage:
 
         rewards = rated, cache.reward
         if config.tuning.steps:
-            results["estimator/tuned_steps"] = self._tune(estimator, parts).best_step
+            results["estimator/tuned_steps"] = self._tune(estimator, parts, folder).best_step
             rewards = estimator.score, replace(cache, key=None).reward
         estimator.eval().to(job.device)
         write_results(folder, results | self.audit.run(*rewards, self.scale.unit, folder))
         estimator.save(folder / "estimator.ckpt")
 
-    def _tune(self, estimator: Estimator, parts: list[pd.DataFrame]) -> Fitted:
+    def _tune(self, estimator: Estimator, parts: list[pd.DataFrame], folder: Path) -> Fitted:
         """Train the encoders too. If that never validates better, they stay as they were."""
         assert isinstance(estimator, EncoderEstimator)
         config = self.config.tuning
@@ -147,7 +148,7 @@ class EstimatorStage:
 
         length = {"max_steps": config.steps, "val_check_interval": max(1, config.steps // 4)}
         options = self.options | length | {"max_epochs": -1, "gradient_clip_val": 1.0}
-        return self._train(estimator, features, data, options, config.lr, tuning=True)
+        return self._train(estimator, features, data, options, folder, tuning=True)
 
     def _data(self, parts: list[pd.DataFrame], batch_size: int) -> RatingsDataModule:
         rate = self.config.auxiliary.rate
@@ -161,19 +162,20 @@ class EstimatorStage:
         features: Callable[[Tensor], Tensor],
         data: RatingsDataModule,
         options: Mapping[str, Any],
-        lr: float,
+        folder: Path,
         tuning: bool = False,
     ) -> Fitted:
-        sizes = {"unit": self.scale.unit, "lr": lr}
+        stage, config = "tuning" if tuning else "estimator", self.config
         module = RewardEstimatorModule(
-            estimator, features, items=len(self.train), decay=self.config.decay, **sizes
+            estimator,
+            features,
+            unit=self.scale.unit,
+            items=len(self.train),
+            lr=config.tuning.lr if tuning else config.lr,
+            decay=config.decay,
+            stage=stage,
         )
+        choice, state = Choice(module.monitor, keep_start=tuning), folder / PROGRESS / f"{stage}.pt"
         return fit(
-            module,
-            data,
-            options,
-            self.job.run.tracker,
-            title="Fine-tuning" if tuning else "Estimator",
-            monitor=module.monitor,
-            keep_start=tuning,
+            module, data, options, self.job.run.tracker, choice, title=stage.title(), state=state
         )

@@ -9,9 +9,9 @@ from hbfl.pipeline.job import Job
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.pipeline.scorers import make_scorers
 from hbfl.policies import Policy, translate
-from hbfl.runs.cache import digest_texts
 from hbfl.runs.console import say, warn
-from hbfl.runs.files import read_lines, write_lines
+from hbfl.runs.files import PROGRESS, read_lines, write_lines
+from hbfl.runs.provenance import digest_texts
 
 
 class Evaluation:
@@ -21,9 +21,10 @@ class Evaluation:
         self.scorers = make_scorers(job.settings, data.target_lang, data.root)
         self.decoding = job.settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
 
-    def translate(self, policy: Policy) -> list[str]:
+    def translate(self, policy: Policy, folder: Path) -> list[str]:
         say(f"Translating {len(self.test.sources):,} test sentences")
-        result = translate(policy.to(self.job.device).eval(), self.test.sources, **self.decoding)
+        policy.to(self.job.device).eval()
+        result = translate(policy, self.test.sources, progress=folder / PROGRESS, **self.decoding)
         result.report_cuts()
         return result.texts
 
@@ -32,7 +33,7 @@ class Evaluation:
         policy = stage.policy
 
         def compute(folder: Path) -> None:
-            write_lines(folder / "test.hyp", self.translate(policy))
+            write_lines(folder / "test.hyp", self.translate(policy, folder))
 
         key = {"policy": stage.key, "sources": digest_texts(self.test.sources), **self.decoding}
         return read_lines(self.job.cache.fetch("baseline", key, compute) / "test.hyp")

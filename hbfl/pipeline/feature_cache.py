@@ -1,7 +1,10 @@
 """An estimator's features. Those of frozen encoders outlive the job, for a sweep to share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import torch
@@ -9,10 +12,15 @@ from torch import Tensor
 
 from hbfl.feedback.targets import distinct_texts
 from hbfl.modeling.products import inference
+from hbfl.modeling.tensor_files import saved_part
 from hbfl.rewards import Estimator
 from hbfl.rewards.quality import Values
-from hbfl.runs.cache import StageCache, digest_texts
-from hbfl.runs.console import warn
+from hbfl.runs.cache import StageCache
+from hbfl.runs.console import track, warn
+from hbfl.runs.files import PROGRESS
+from hbfl.runs.provenance import digest_texts
+
+_PART = 512  # pairs between two saves
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,8 @@ class FeatureCache:
     def features(self, texts: pd.DataFrame, parts: Sequence[pd.DataFrame]) -> Tensor:
         """For each `source` and `text`. They come from `parts`, which are stored one by one."""
         if self.key is None:
-            return torch.from_numpy(self._compute(texts))
+            with self._reading():
+                return self._featurize(texts)
         groups = [distinct_texts(part) for part in parts if len(part)]
         stored = pd.concat(groups, ignore_index=True).drop_duplicates().reset_index()
         rows = torch.tensor(texts.merge(stored, on=["source", "text"])["index"].to_numpy())
@@ -38,12 +47,26 @@ class FeatureCache:
 
     def _stored(self, texts: pd.DataFrame) -> Tensor:
         key = {"encoder": self.key, "bf16": self.bf16, "texts": digest_texts(texts.to_numpy().flat)}
-        return torch.from_numpy(self.cache.array("features", key, lambda: self._compute(texts)))
+        compute = partial(self._compute_in_parts, texts)
+        return torch.from_numpy(self.cache.array("features", key, compute))
 
-    def _compute(self, texts: pd.DataFrame) -> Values:
+    def _compute_in_parts(self, texts: pd.DataFrame, folder: Path) -> Values:
+        order = texts["source"].str.len().to_numpy().argsort(kind="stable")
+        parts = [texts.iloc[order[start : start + _PART]] for start in range(0, len(order), _PART)]
+        with self._reading():
+            features = [
+                saved_part(folder / PROGRESS, number, partial(self._featurize, part))
+                for number, part in enumerate(track(parts, "Encoding texts"))
+            ]
+        return torch.cat(features)[torch.tensor(order.argsort())].numpy()
+
+    def _featurize(self, texts: pd.DataFrame) -> Tensor:
+        return self.estimator.featurize(texts["source"].tolist(), texts["text"].tolist())
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         estimator, before = self.estimator, self.estimator.cut_texts
         with inference(), torch.autocast(estimator.device.type, torch.bfloat16, self.bf16):
-            features = estimator.featurize(texts["source"].tolist(), texts["text"].tolist())
+            yield
         if cut := estimator.cut_texts - before:
             warn(f"{cut} texts are too long: the estimator reads only their start.")
-        return features.numpy()

@@ -11,6 +11,7 @@ from hbfl.data.wmt_ted import files as wmt_ted
 from hbfl.feedback.ratings import Feedback, Ratings
 from hbfl.feedback.read import read_ratings
 from hbfl.pipeline.settings import InputSettings
+from hbfl.runs import provenance
 from hbfl.runs.cache import StageCache
 from hbfl.runs.errors import UserError
 
@@ -28,6 +29,8 @@ class Inputs:
         """A parallel corpus by its key under `data`, such as adapt.test."""
         references = [Path(f"{prefix}.{self.data.target_lang}") for prefix in self._prefixes(name)]
         if not (need_references or any(path.exists() for path in references)):
+            for path in references:
+                provenance.note(path)
             return Corpus(self.sources(name), [])
         if name not in self._corpora:
             self._corpora[name] = Corpus.of(self.files(name))

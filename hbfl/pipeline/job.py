@@ -10,7 +10,7 @@ from hbfl.agreement.selection import Selection
 from hbfl.feedback.direction import check_direction
 from hbfl.feedback.ratings import Ratings
 from hbfl.feedback.targets import training_targets
-from hbfl.modeling.fit import fastest_precision, find_device, make_trainer
+from hbfl.modeling.trainer import fastest_precision, find_device, make_trainer
 from hbfl.pipeline.inputs import Inputs
 from hbfl.pipeline.settings import TrainerSettings, TrainSettings
 from hbfl.runs.console import say

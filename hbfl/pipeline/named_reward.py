@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from hbfl.data.corpus import Corpus
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.job import Job
 from hbfl.rewards.base import Reward
+from hbfl.runs import provenance
 from hbfl.runs.errors import UserError
 
 
@@ -19,6 +21,8 @@ def named_reward(job: Job, references: Callable[[], Corpus]) -> Reward | None:
             raise UserError(f"Unknown setting reward.{min(unknown)}.")
         return None
     build = bind(node, "reward")
+    if file := getattr(inspect.getmodule(build.target), "__file__", None):
+        provenance.note(Path(file))
     offered: dict[str, object] = {"target_lang": job.settings.data.target_lang}
     if build.wants("corpus"):
         offered["corpus"] = references()

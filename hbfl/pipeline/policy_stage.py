@@ -9,14 +9,15 @@ from hbfl.data.corpus import ParallelFiles
 from hbfl.data.languages import find_language
 from hbfl.data.pretraining import PretrainingDataModule, TokenizedCorpus
 from hbfl.modeling import hub
-from hbfl.modeling.fit import fit
+from hbfl.modeling.fit import Choice, fit
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.job import Job
 from hbfl.policies import Policy, load_policy
 from hbfl.policies.module import Seq2SeqModule
-from hbfl.runs.cache import digest_file
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
+from hbfl.runs.files import PROGRESS
+from hbfl.runs.provenance import digest_file
 from hbfl.runs.run import read_results, write_results
 
 _VOCABULARY_PAIRS = 200_000  # more only slow BPE down
@@ -101,9 +102,8 @@ class PolicyStage:
             seed=seed,
         )
         module, tracker = Seq2SeqModule(policy, config.lr), self.job.run.tracker
-        fitted = fit(
-            module, data, self.options, tracker, title="Pre-training", monitor=module.monitor
-        )
+        choice, state = Choice(module.monitor), folder / PROGRESS / "pretrain.pt"
+        fitted = fit(module, data, self.options, tracker, choice, title="Pre-training", state=state)
         policy.languages = self.languages
         policy.save(folder / "policy.ckpt")
         write_results(folder, fitted._asdict())

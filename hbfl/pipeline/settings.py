@@ -25,6 +25,7 @@ UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Prefixes = UserPath | list[UserPath] | None
 Stream = Annotated[UserPath | None, BeforeValidator(lambda value: None if value == "-" else value)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Width = Annotated[int, Field(gt=0, le=1000)]  # outputs per source
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Component = dict[str, Any]  # a `_target_` and its arguments, checked by `components.bind`
 
@@ -103,8 +104,8 @@ class RatingsSettings(TableSettings):
 
 class DecodingSettings(Section):
     checkpoint: UserPath | None
-    beam_size: PositiveInt | None
-    max_length_ratio: PositiveFloat
+    beam_size: Width | None
+    max_length_ratio: Annotated[float, Field(gt=0, le=1000)]
 
 
 class PolicySettings(DecodingSettings):
@@ -127,7 +128,7 @@ class PretrainSettings(StageSettings):
 class AuxiliarySettings(Section):
     rate: Annotated[float, Field(ge=0, le=0.99)]
     sources: PositiveInt
-    hypotheses: Annotated[int, Field(ge=2)]
+    hypotheses: Annotated[int, Field(ge=2, le=1000)]
 
 
 class DamageSettings(Section):
@@ -158,7 +159,7 @@ class LearnerSettings(StageSettings):
     objective: Component
     learns_from: Literal["samples", "ratings", "preferences", "references"]
     temperature: PositiveFloat
-    k: PositiveInt
+    k: Width
     min_k: PositiveInt
     baseline: bool
     max_tokens: PositiveInt
@@ -171,6 +172,7 @@ class SafeguardSettings(Section):
     kl: NonNegativeFloat
     length: NonNegativeFloat
     degenerate: NonNegativeFloat
+    style: bool | Literal["auto"]
 
 
 class LoggerSettings(Section):
@@ -252,6 +254,11 @@ class ScoreSettings(Section):
     accelerator: str
     estimator: RequiredCheckpoint
     ratings: TableSettings
+
+
+class CacheSettings(Section):
+    cache_dir: UserPath
+    prune: NonNegativeFloat | None
 
 
 class ReportSettings(Section):

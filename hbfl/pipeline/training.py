@@ -12,8 +12,9 @@ from hbfl.pipeline.reliability import assess
 from hbfl.pipeline.settings import TrainSettings
 from hbfl.policies import HfPolicy, Policy
 from hbfl.runs.console import say, warn
-from hbfl.runs.errors import UserError
+from hbfl.runs.errors import Diverged, UserError
 from hbfl.runs.files import check_output, copy_file
+from hbfl.runs.folder import begin
 from hbfl.runs.run import Run
 
 
@@ -37,10 +38,12 @@ def train(settings: TrainSettings, run: Run) -> None:
 
 def _reliability(job: Job) -> None:
     assess(job.settings, job.run, job.inputs)
+    begin(job.run.folder)
 
 
 def _pretrain(job: Job) -> None:
     evaluation, stage = _evaluation(job), PolicyStage(job)
+    begin(job.run.folder)
     _store(stage.policy, job)
     if evaluation:
         evaluation.record(evaluation.starting_output(stage))
@@ -49,11 +52,14 @@ def _pretrain(job: Job) -> None:
 def _estimator(job: Job) -> None:
     if job.settings.estimator.checkpoint:
         raise UserError("This experiment fits a new estimator: drop estimator.checkpoint.")
-    copy_file(EstimatorStage(job).checkpoint, job.run.folder / "estimator.ckpt")
+    stage = EstimatorStage(job)
+    begin(job.run.folder)
+    copy_file(stage.checkpoint, job.run.folder / "estimator.ckpt")
 
 
 def _baseline(job: Job) -> None:
     evaluation, stage = Evaluation(job), PolicyStage(job)
+    begin(job.run.folder)
     output = evaluation.starting_output(stage)
     stage.policy.save(job.run.folder / "policy.ckpt")
     evaluation.record(output, output)
@@ -63,12 +69,17 @@ def _baseline(job: Job) -> None:
 def _adapt(job: Job) -> None:
     evaluation, start = _evaluation(job), PolicyStage(job)
     learner = AdaptStage(job, start)
+    begin(job.run.folder)
     if job.inputs.simulated and job.settings.ratings.files:
         warn("Your ratings are being used on the demo's sentences. For yours, add data=custom.")
     if evaluation:
         learner.report_overlap(evaluation.test.sources)
         before = evaluation.starting_output(start)
-    fitted = learner.adapt(start.policy)
+    try:
+        fitted = learner.adapt(start.policy)
+    except Diverged as error:
+        _store(start.policy, job)
+        raise UserError(f"{error} The best policy so far is in {job.run.folder}.") from error
     _store(start.policy, job)
     job.run.results.update(fitted._asdict())
     if fitted.best_step:
@@ -76,9 +87,8 @@ def _adapt(job: Job) -> None:
     else:
         say("No step beat the starting policy on validation, so that is the one kept.")
     if evaluation:
-        evaluation.record(
-            evaluation.translate(start.policy) if fitted.best_step else before, before
-        )
+        after = evaluation.translate(start.policy, job.run.folder) if fitted.best_step else before
+        evaluation.record(after, before)
 
 
 def _evaluation(job: Job) -> Evaluation | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import transformers
+from safetensors import SafetensorError
 from torch import Tensor
 
 from hbfl.data.batching import Tokens
@@ -15,6 +16,7 @@ from hbfl.policies.base import Decoder, Memory, Policy, Predictions
 from hbfl.policies.languages import choose_tag, default_prompt, language_tags
 from hbfl.policies.packed import FAMILIES, PackedTransformer
 from hbfl.policies.plain import PlainTransformer
+from hbfl.runs.errors import UserError
 from hbfl.runs.files import atomic_folder
 
 
@@ -106,8 +108,11 @@ class HfPolicy(Policy):
             max_length=self.max_length,
         )
         with atomic_folder(folder) as draft:
-            for part in self.model, generation, self.tokenizer:
-                part.save_pretrained(draft)
+            try:
+                for part in self.model, generation, self.tokenizer:
+                    part.save_pretrained(draft)
+            except SafetensorError as error:
+                raise UserError(f"Cannot write {folder}: {error}") from error
             (draft / "prompt.txt").write_text(self.prompt, encoding="utf-8")
 
     def source_ids(self, texts: Sequence[str]) -> list[list[int]]:

@@ -26,7 +26,9 @@ def lora(policy: Policy, rank: int) -> Iterator[None]:
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     config = peft.LoraConfig(r=rank, lora_alpha=4 * rank, target_modules="all-linear")
     adapted = peft.LoraModel(model, config, "default")
-    yield
-    adapted.merge_and_unload()
-    for weight in trained:
-        weight.requires_grad_()
+    try:
+        yield
+    finally:
+        adapted.merge_and_unload()
+        for weight in trained:
+            weight.requires_grad_()

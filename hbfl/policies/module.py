@@ -5,7 +5,8 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from hbfl.data.pretraining import Pairs
-from hbfl.modeling.fit import adam
+from hbfl.modeling.ranks import Share
+from hbfl.modeling.trainer import adam
 from hbfl.policies.base import Policy
 from hbfl.policies.scoring import token_log_probs
 
@@ -20,9 +21,10 @@ class Seq2SeqModule(LightningModule):
         self.policy, self.lr = policy.train(), lr
 
     def forward(self, batch: Pairs) -> Tensor:
-        source, target = batch
+        share = Share(len(batch.source.ids))
+        source, target = (side.rows(share.rows) for side in batch)
         rows = torch.arange(len(source.ids), device=self.device)
-        return -token_log_probs(self.policy, source, rows, target).mean()
+        return -share.join(token_log_probs(self.policy, source, rows, target)).mean()
 
     def training_step(self, batch: Pairs) -> Tensor:
         loss = self.forward(batch)

@@ -17,11 +17,6 @@ class Samples(NamedTuple):
     tokens: Tokens  # [B k, T], up to and including EOS unless the length limit came first
     log_probs: Tensor  # [B k]
 
-    @property
-    def entropy(self) -> Tensor:
-        """Per token, as estimated from these samples."""
-        return -self.log_probs.sum() / self.tokens.mask.sum()
-
 
 @inference()
 def sample(

@@ -1,13 +1,17 @@
 """Translating texts, in batches of like length."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from hbfl.data.batching import Tokens, by_length
 from hbfl.modeling.products import inference
+from hbfl.modeling.tensor_files import saved_part
 from hbfl.policies.base import Policy
 from hbfl.policies.search import beam_search
 from hbfl.runs.console import say, track, warn
+from hbfl.runs.errors import Diverged
 from hbfl.runs.files import one_line
 
 _BATCH_TOKENS = 6000  # source tokens times beams searched at a time
@@ -36,8 +40,12 @@ def translate(
     beam_size: int | None = None,
     max_length_ratio: float = 2.0,
     n_best: int = 1,
+    progress: Path | None = None,
 ) -> Translations:
-    """Translations of each source, in order. An empty source gets an empty translation."""
+    """Translations of each source, in order. An empty source gets an empty translation.
+
+    Finished batches are saved in the folder `progress`, for an interrupted call to find.
+    """
     if isinstance(sources, str):
         raise TypeError("sources must be a list of sentences, not one string.")
     width = beam_size or policy.beam_size
@@ -46,9 +54,12 @@ def translate(
     ids = policy.clip(whole)
     found: dict[str, list[str]] = {}
     cut_outputs = 0
-    for rows in track(by_length(list(map(len, ids)), _BATCH_TOKENS // width), "Translating"):
+    batches = by_length(list(map(len, ids)), _BATCH_TOKENS // width)
+    for number, rows in enumerate(track(batches, "Translating")):
         source = Tokens.pad([ids[row] for row in rows], policy.device)
-        outputs = beam_search(policy, source, width, max_length_ratio, n_best)
+        search = partial(beam_search, policy, source, width, max_length_ratio, n_best)
+        if not all(outputs := saved_part(progress, number, search)):
+            raise Diverged("The model's probabilities are not finite.")
         for row, ranked in zip(rows, outputs, strict=True):
             found[distinct[row]] = [one_line(text).strip() for text in policy.detokenize(ranked)]
             cut_outputs += ranked[0][-1] != policy.eos

@@ -45,6 +45,11 @@ class Head(nn.Module):
         self.spread[self.few :] *= (len(self.spread) - self.few) ** 0.5
         self.scale.copy_(torch.tensor(scale))
 
+    @torch.no_grad()
+    def ignore_style(self) -> None:
+        """Drop the sentence features, which hold the raters' taste in words and register."""
+        self.linear.weight[:, self.few :] = 0
+
     def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
             z = (features - self.mean) / self.spread

@@ -9,7 +9,8 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from hbfl.data.ratings import Rated
-from hbfl.modeling.fit import adam
+from hbfl.modeling.ranks import Share
+from hbfl.modeling.trainer import adam
 from hbfl.rewards.base import LOGITS_PER_UNIT, Estimator
 from hbfl.rewards.losses import bradley_terry_loss, damage_loss, mse_loss
 
@@ -25,8 +26,6 @@ class RewardEstimatorModule(LightningModule):
     makes them comparable. The estimator's penalty is shared among `items` rated items.
     """
 
-    monitor = "estimator/valid_loss"
-
     def __init__(
         self,
         estimator: Estimator,
@@ -36,14 +35,18 @@ class RewardEstimatorModule(LightningModule):
         items: int,
         lr: float,
         decay: bool,
+        stage: str = "estimator",
     ) -> None:
         super().__init__()
         self.estimator, self.features = estimator.train(), features
+        self.stage, self.monitor = stage, f"{stage}/valid_loss"
         self.unit, self.items, self.lr, self.decay = unit, items, lr, decay
 
     def forward(self, batch: Rated) -> Tensor:
         texts, places = batch.texts.unique(return_inverse=True)
-        rewards = self.estimator(self.features(texts.cpu()).to(self.device)).float() / self.unit
+        share = Share(len(texts))
+        features = self.features(texts[share.rows].cpu()).to(self.device)
+        rewards = share.join(self.estimator(features).float()) / self.unit
         (a, b), targets = rewards[places].unbind(1), batch.targets
         losses = []
         if (rows := batch.rated).any():
@@ -59,7 +62,7 @@ class RewardEstimatorModule(LightningModule):
 
     def training_step(self, batch: Rated) -> Tensor:
         loss = self.forward(batch) + self.estimator.penalty() / self.items
-        self.log("estimator/loss", loss, prog_bar=True)
+        self.log(f"{self.stage}/loss", loss, prog_bar=True)
         return loss
 
     def validation_step(self, batch: Rated) -> None:

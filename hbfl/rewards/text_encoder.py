@@ -47,6 +47,11 @@ class TextEncoder(nn.Module):
         # Rounded before anything is learned, the weights take half the room in a checkpoint.
         return cls(model.half().float(), tokenizer)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For other ranks. The hooks that collect a model's hidden states cannot be pickled."""
+        trained = any(weight.requires_grad for weight in self.parameters())
+        return _rebuild, (hub.pack(self.model, self.tokenizer), self.model.state_dict(), trained)
+
     def unfreeze(self) -> None:
         """Make the layers trainable. The embeddings stay: most words are in no rated text."""
         for name, weight in self.model.named_parameters():
@@ -67,3 +72,10 @@ class TextEncoder(nn.Module):
             for row, layers in zip(rows, chosen, strict=True):
                 result[texts[row]] = Encoded(encoded[row], layers[:, : len(encoded[row])])
         return result
+
+
+def _rebuild(files: dict[str, bytes], weights: dict[str, Tensor], trained: bool) -> TextEncoder:
+    encoder = TextEncoder(*hub.unpack(transformers.MODEL_MAPPING, files, weights, ""))
+    if trained:
+        encoder.unfreeze()
+    return encoder.to(next(iter(weights.values())).device)

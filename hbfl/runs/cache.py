@@ -1,34 +1,32 @@
 """The stage cache: work is stored under a key made of its settings and its inputs' content."""
 
-import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from hbfl.runs.console import say
+from hbfl.runs.errors import UserError
+from hbfl.runs.files import DRAFT, PROGRESS, atomic, remove, write_text
+from hbfl.runs.provenance import digest_texts
 
 # Raise this when a change makes stored stages differ from what the code would compute now.
 STAGE_VERSION = 2
+_NAME = "[0-9a-f]" * 16
 
 
-def digest_texts(texts: Iterable[str]) -> str:
-    digest = hashlib.sha256()
-    for text in texts:
-        digest.update(text.encode() + b"\xff")  # never part of UTF-8, so texts cannot run together
-    return digest.hexdigest()
-
-
-def digest_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+class Entry(NamedTuple):
+    folder: Path
+    size: int  # in bytes
+    idle_days: float
 
 
 @dataclass(frozen=True)
@@ -36,26 +34,70 @@ class StageCache:
     root: Path
 
     def fetch(self, stage: str, key: Mapping[str, object], compute: Callable[[Path], None]) -> Path:
-        """The folder that `compute` fills for this key. Parallel jobs wait for the first one."""
+        """The folder that `compute` fills for this key. Parallel jobs wait for the first one.
+
+        An interrupted `compute` finds again what it saved in the subfolder `PROGRESS`.
+        """
         recipe = json.dumps({"version": STAGE_VERSION, **key}, sort_keys=True, indent=2)
         folder = self.root / stage / digest_texts([recipe])[:16]
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with _acquire(FileLock(folder.with_suffix(".lock")), stage):
+        with _acquire(_lock(folder), stage):
             if not folder.exists():
                 draft = folder.with_suffix(".partial")
-                shutil.rmtree(draft, ignore_errors=True)
-                draft.mkdir()
+                (draft / PROGRESS).mkdir(parents=True, exist_ok=True)
+                for path in set(draft.iterdir()) - {draft / PROGRESS}:
+                    remove(path)
                 compute(draft)
-                (draft / "key.json").write_text(recipe, encoding="utf-8")
+                write_text(draft / "key.json", recipe)
                 draft.rename(folder)
+            shutil.rmtree(folder / PROGRESS, ignore_errors=True)
+            with suppress(PermissionError):  # another user's entry
+                folder.touch()
         return folder
 
     def array(
-        self, stage: str, key: Mapping[str, object], compute: Callable[[], NDArray[Any]]
+        self, stage: str, key: Mapping[str, object], compute: Callable[[Path], NDArray[Any]]
     ) -> NDArray[Any]:
-        folder = self.fetch(stage, key, lambda folder: np.save(folder / "values.npy", compute()))
-        values: NDArray[Any] = np.load(folder / "values.npy")
+        def store(folder: Path) -> None:
+            values = compute(folder)
+            with atomic(folder / "values.npy") as draft:
+                np.save(draft, values)
+
+        path = self.fetch(stage, key, store) / "values.npy"
+        try:
+            values: NDArray[Any] = np.load(path)
+        except (ValueError, EOFError) as error:
+            raise UserError(f"{path} is damaged: delete its folder.") from error
         return values
+
+    def entries(self) -> list[Entry]:
+        """Finished and unfinished stages. Nothing else under the root is ours to list or prune."""
+        folders = [key.parent for key in self.root.glob(f"*/{_NAME}/key.json")]
+        folders += [*self.root.glob(f"*/{_NAME}.partial"), *self.root.glob(f"*/{DRAFT}{_NAME}")]
+        return [
+            Entry(
+                folder,
+                sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()),
+                max(0, time.time() - folder.stat().st_mtime) / 86_400,
+            )
+            for folder in sorted(folders)
+        ]
+
+    def prune(self, entry: Entry) -> bool:
+        """Delete an entry, unless a job is computing it."""
+        try:
+            with _lock(entry.folder).acquire(timeout=0):
+                # Renamed first, so that half an entry is never served.
+                doomed = entry.folder.with_name(DRAFT + entry.folder.stem[-16:])
+                shutil.rmtree(entry.folder.replace(doomed))
+        except Timeout:
+            return False
+        return True
+
+
+def _lock(folder: Path) -> FileLock:
+    """The system releases it when its holder dies."""
+    return FileLock(folder.with_suffix(".lock"))
 
 
 def _acquire(lock: FileLock, stage: str) -> AbstractContextManager[object]:

@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """Input that the user can fix. Commands print it as one line, with no traceback."""
+
+
+class Diverged(UserError):
+    """Training has left the finite numbers."""

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_text, write_text
+from hbfl.runs.files import write_text
 from hbfl.runs.tracking import Results, Tracker
 
 
@@ -30,19 +29,6 @@ def open_run(folder: Path, tracker: Tracker) -> Iterator[Run]:
         failed = False
     finally:
         tracker.finish(run.results, failed)
-
-
-def claim_folder(folder: Path, settings: str) -> None:
-    """Record a job's settings, unless the folder holds the model of a different job."""
-    record = folder / "settings.json"
-    if record.exists() and read_text(record) != settings:
-        if any(folder.glob("*.ckpt")):
-            raise UserError(
-                f"{folder} holds the model of a run with other settings. "
-                "Choose another hydra.run.dir, or delete that folder."
-            )
-        (folder / "results.json").unlink(missing_ok=True)  # or a failure would look like a success
-    write_text(record, settings)
 
 
 def write_results(folder: Path, results: Results) -> None:

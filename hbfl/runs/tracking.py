@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hbfl.runs.errors import UserError
+from hbfl.runs.files import PROGRESS, write_text
 from hbfl.runs.tables import write_table
 
 Results = dict[str, float | int | bool | str | None]
@@ -28,10 +29,12 @@ class Tracker:
 
 class CsvTracker(Tracker):
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.file = (folder / "metrics.csv").open("w", encoding="utf-8", newline="", buffering=1)
+        self.folder, self.path = folder, folder / "metrics.csv"
+        self.resumed = (folder / PROGRESS).exists() and self.path.exists()
+        self.file = self.path.open("a" if self.resumed else "w", buffering=1, newline="")
         self.writer = csv.writer(self.file)
-        self.writer.writerow(["step", "name", "value"])
+        if not self.file.tell():
+            self.writer.writerow(["step", "name", "value"])
 
     def log(self, metrics: Mapping[str, float], step: int) -> None:
         self.writer.writerows((step, name, value) for name, value in metrics.items())
@@ -41,6 +44,11 @@ class CsvTracker(Tracker):
 
     def finish(self, results: Results, failed: bool) -> None:
         self.file.close()
+        if self.resumed and not failed:  # the steps since the last save were logged twice
+            rows = pd.read_csv(self.path, dtype=str, on_bad_lines="skip").dropna()
+            write_text(
+                self.path, rows.drop_duplicates(["step", "name"], keep="last").to_csv(index=False)
+            )
 
 
 class WandbTracker(CsvTracker):

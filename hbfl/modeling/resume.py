@@ -1,0 +1,75 @@
+"""Saving a training run as it goes, so that an interrupted one ends as an unbroken one would."""
+
+import random
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from hbfl.modeling.tensor_files import read_tensors, write_tensors
+from hbfl.runs.errors import UserError
+
+FORMAT = 1
+_SECONDS, _SHARE = 45, 0.1  # the most work between two saves
+
+
+class StateFiles(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
+        write_tensors(Path(path), checkpoint | {"format": FORMAT})
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        try:
+            state: dict[str, Any] = read_tensors(Path(path))
+        except UserError as error:
+            raise UserError(f"{error} Delete it to begin this stage again.") from error
+        if state["format"] > FORMAT:
+            raise UserError(f"{path} was written by a newer hbfl: upgrade to resume it.")
+        return state
+
+
+class SeedEachBatch(Callback):
+    """Random numbers depend on the seed, the batch and the rank alone, so no state needs saving."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, number: int) -> None:
+        place = [self.seed, trainer.current_epoch, number, trainer.global_rank]
+        seed = int(np.random.SeedSequence(place).generate_state(1)[0])
+        for set_seed in torch.manual_seed, random.seed, np.random.seed:
+            set_seed(seed)
+
+
+class SaveProgress(Callback):
+    """Saves just before a batch, when the last update and its validation are complete."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.step, self.time = trainer.global_step, time.monotonic()
+        self.steps = max(1, trainer.estimated_stepping_batches * _SHARE // 1)
+
+    def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, number: int) -> None:
+        due = (
+            trainer.global_step - self.step >= self.steps or time.monotonic() - self.time > _SECONDS
+        )
+        if trainer.strategy.broadcast(due) and number % trainer.accumulate_grad_batches == 0:
+            trainer.save_checkpoint(self.path, weights_only=False)
+            self.step, self.time = trainer.global_step, time.monotonic()
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        for name, weight in pl_module.named_parameters(remove_duplicate=False):
+            if not weight.requires_grad:
+                checkpoint["state_dict"].pop(name, None)
+        # Lightning counts the coming batch as done already.
+        batches = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
+        batches["is_last_batch"] = False
+        for counts in batches["total"], batches["current"]:
+            counts["ready"] = counts["completed"]

@@ -1,0 +1,52 @@
+"""What a run was made from: the versions of its packages and the content of its inputs."""
+
+import hashlib
+import platform
+import re
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+
+# Since the job began: each file or folder read, and each hub model's commit.
+files: dict[str, str | None] = {}
+models: dict[str, str] = {}
+
+
+def digest_texts(texts: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for text in texts:
+        digest.update(text.encode() + b"\xff")  # never part of UTF-8, so texts cannot run together
+    return digest.hexdigest()
+
+
+def digest_path(path: Path) -> str | None:
+    """SHA-256 of a file, or of the names in a folder. None if there is neither."""
+    if path.is_dir():
+        return digest_texts(sorted(file.name for file in path.glob("[!.~]*")))
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def note(path: Path) -> None:
+    """Record an input. One that is absent counts too, as it may appear later."""
+    if str(path) not in files:
+        files[str(path)] = digest_path(path)
+
+
+def digest_file(path: Path) -> str:
+    digest = files[str(path)] = digest_path(path)
+    return str(digest)
+
+
+def describe() -> dict[str, object]:
+    needs = [line for line in metadata.requires("hbfl") or [] if "extra ==" not in line]
+    names = ["hbfl", *(re.split(r"[^\w.-]", line)[0] for line in needs)]
+    return {
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        "packages": {name: metadata.version(name) for name in names},
+        "files": files,
+        "models": models,
+    }
