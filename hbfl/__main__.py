@@ -5,6 +5,7 @@ import sys
 
 COMMANDS = {
     "train": "fit a reward estimator to ratings, adapt a model with it, and test the result",
+    "study": "choose translations worth rating, and write sheets for raters",
     "reliability": "measure how far ratings can be trusted, and which raters to drop",
     "score": "add an estimator's reward to a table of translations",
     "translate": "translate text with a policy checkpoint",

@@ -3,11 +3,19 @@ import math
 import pytest
 import torch
 from pytorch_lightning import LightningModule
+from pytorch_lightning.accelerators import CPUAccelerator
 
 from hbfl.data.batching import ShuffledBatches, TrainingData, loader
 from hbfl.modeling.fit import Choice, fit
+from hbfl.modeling.trainer import make_trainer
 from hbfl.runs.errors import UserError
 from hbfl.runs.tracking import Tracker
+
+
+def test_a_trainer_takes_one_device_of_several(monkeypatch):
+    monkeypatch.setattr(CPUAccelerator, "auto_device_count", staticmethod(lambda: 2))
+    assert make_trainer({"accelerator": "cpu", "devices": "auto"}).num_devices == 2
+    assert make_trainer({"accelerator": "cpu"}).num_devices == 1
 
 
 class Climber(LightningModule):

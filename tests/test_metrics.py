@@ -128,4 +128,4 @@ def test_the_evaluate_command(hbfl, tmp_path):
     )
     write_lines(tmp_path / "baseline", outputs(2, 199))
     run = hbfl("evaluate", *(f"{name}={name}" for name in files), cwd=tmp_path, check=False)
-    assert "baseline has 199 lines but references has 200" in run.stderr
+    assert "references has 200 lines but baseline has 199" in run.stderr

@@ -176,6 +176,13 @@ def test_penalties_by_hand():
         assert (change.diff().sign() == order).all()
 
 
+def test_short_validation_output_raises_the_length_aimed_at_within_bounds():
+    penalties = Penalties(length=9)
+    for ratio, aim in (0.9, 1.07), (1.0, 1.07), (math.nan, 1.07), (0.2, 1.15), (3.0, 0.85):
+        penalties.correct_aim(ratio)
+        assert penalties.aim == pytest.approx(aim)
+
+
 def test_without_references_a_reward_counts_only_near_the_start():
     check = validation(["ein Kind sieht die Bank"], [])
     texts = "a child sees the bank", "a child sees the bench", "bench bench bench bench bench"

@@ -12,6 +12,7 @@ from hbfl.data.batching import Tokens
 from hbfl.policies import HfPolicy, load_policy, translate
 from hbfl.policies.languages import choose_tag, default_prompt
 from hbfl.policies.lora import lora
+from hbfl.policies.module import Seq2SeqModule
 from hbfl.policies.rerank import rerank
 from hbfl.policies.sampling import sample
 from hbfl.policies.scoring import log_probs
@@ -54,7 +55,11 @@ def test_sampling_and_rescoring_agree(policy, temperature):
     assert_close(rescored, samples.log_probs, atol=1e-3, rtol=1e-5)
     rescored.sum().backward()
     assert all(w.grad.isfinite().all() for w in policy.parameters() if w.grad is not None)
-    assert samples.entropy.isfinite()
+
+
+def test_pre_training_turns_dropout_on_in_a_loaded_model(policy):
+    assert all(part.training for part in Seq2SeqModule(policy.eval(), 1e-4).modules())
+    policy.eval()
 
 
 def test_mixed_precision_keeps_the_gradient_after_sampling(policy):

@@ -20,6 +20,7 @@ from hbfl.modeling.fit import Choice, fit
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.rewards import BiLstmCnn
 from hbfl.rewards.module import RewardEstimatorModule
+from hbfl.runs.run import read_results
 from hbfl.runs.tracking import Tracker
 
 SOURCES, REFERENCES = tiny.SOURCES[:5], tiny.REFERENCES[:5]  # which two ranks share unevenly
@@ -120,7 +121,7 @@ def test_two_processes_give_the_gradient_of_one(build):
 def test_the_command_runs_on_two_devices_and_writes_once(hbfl, own_files, tmp_path):
     job = [*own_files, "trainer.devices=2", "trainer.accelerator=cpu", "data.batch_size=3"]
     job += ["estimator.tuning.steps=2"]
-    run = hbfl("train", *job, "reward=shuffled", cwd=tmp_path)
-    assert run.results["steps"] == 2 and run.stderr.count("Adapting") == 1
-    assert not pd.read_csv(run.folder / "metrics.csv").duplicated(["step", "name"]).any()
-    assert len((run.folder / "test.hyp").read_text().splitlines()) == 8
+    run = hbfl("train", "-m", *job, "reward=shuffled", cwd=tmp_path)  # other ranks start no sweep
+    assert read_results(run.folder / "0")["steps"] == 2 and run.stderr.count("Adapting") == 1
+    assert not pd.read_csv(run.folder / "0/metrics.csv").duplicated(["step", "name"]).any()
+    assert len((run.folder / "0/test.hyp").read_text().splitlines()) == 8

@@ -71,6 +71,11 @@ def test_what_is_written_reads_back(tmp_path, name):
     assert_clean(read_ratings(tmp_path / name))
 
 
+def test_a_unicode_line_separator_stays_inside_its_json_line(read):
+    table = read('{"source": "a\u2028b", "translation": "c", "rating": 1}\n', "t.jsonl").table
+    assert table["source"].tolist() == ["a\u2028b"]
+
+
 def test_text_never_becomes_a_formula(tmp_path):
     table = pd.DataFrame({"=a": ["=1+1", "@SUM(1)", "-2+3", "-2.5", "+cmd"], "n": -1})
     write_table(tmp_path / "t.csv", table)

@@ -1,4 +1,5 @@
 import math
+from random import Random
 
 import pandas as pd
 import pytest
@@ -8,6 +9,8 @@ import torch
 from torch.testing import assert_close
 
 from hbfl.data.corpus import Corpus
+from hbfl.data.demo.language import Grammar
+from hbfl.data.domains import separability
 from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
 from hbfl.policies import load_policy
 from hbfl.rewards import BiLstmCnn, EncoderEstimator, load_estimator
@@ -15,6 +18,7 @@ from hbfl.rewards.auxiliary import auxiliary_targets
 from hbfl.rewards.base import Scale, collect
 from hbfl.rewards.ceilings import SentenceMetric
 from hbfl.rewards.controls import shuffled
+from hbfl.rewards.encoder import Head
 from hbfl.rewards.features import match_features, surface_features
 from hbfl.rewards.module import RewardEstimatorModule
 from hbfl.runs.errors import UserError
@@ -36,6 +40,32 @@ def estimator(request, tmp_path_factory):
     for weight in estimator.head.parameters():
         torch.nn.init.normal_(weight, std=0.1)
     return estimator
+
+
+def test_a_feature_that_no_rated_text_has_cannot_blow_up_a_reward():
+    torch.manual_seed(0)
+    head, features = Head(4, 2), torch.randn(300, 6).index_fill(1, torch.tensor(0), 0)
+    head.calibrate(features, Scale(0, 1))
+    torch.nn.init.ones_(head.output.weight)
+    assert (head(features.index_fill(1, torch.tensor(0), 1)) - head(features)).abs().max() < 10
+
+
+def test_without_style_only_the_match_and_surface_features_count():
+    head, features = Head(4, 2), torch.randn(9, 6)
+    torch.nn.init.ones_(head.linear.weight)
+    head.ignore_style()
+    assert_close(head(features), features[:, :4].sum(1))
+
+
+def test_domains_are_told_apart_by_their_words():
+    tokenize, random = tiny.gru().source_ids, Random(0)
+    news, talks, more_talks = (
+        {grammar.sentence().source for _ in range(300)}
+        for grammar in (Grammar(name, random) for name in ("news", "talks", "talks"))
+    )
+    assert separability(talks, more_talks, tokenize) == pytest.approx(0.5, abs=0.1)
+    assert separability(talks, tiny.REFERENCES, tokenize) > 0.95
+    assert separability(talks, news, tokenize) > 0.6
 
 
 def test_the_batch_does_not_change_a_reward(estimator):

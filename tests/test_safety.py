@@ -99,11 +99,14 @@ def test_odd_lines_never_shift_a_translation(hbfl, experiment, tmp_path):
 
 def test_a_run_records_what_it_was_made_from_and_opens_no_connection(hbfl, own_files, tmp_path):
     (tmp_path / "mine.py").write_text(
-        "import sys\n"
-        "sys.addaudithook(lambda event, _: event == 'socket.connect' and open('connected', 'w'))\n"
+        "import os, sys\n"
+        "def watch(event, args):  # W&B talks to its own helper through a socket file\n"
+        "    if event == 'socket.connect' and isinstance(args[1], tuple): open('connected', 'w')\n"
+        "sys.addaudithook(watch)\n"
+        "assert os.environ['WANDB_ERROR_REPORTING'] == 'false'\n"
         "def reward(sources, texts): return list(map(len, texts))\n"
     )
-    run = hbfl("train", *own_files, "reward._target_=mine.reward", cwd=tmp_path)
+    run = hbfl("train", *own_files, "reward._target_=mine.reward", "logger=wandb", cwd=tmp_path)
     record = json.loads((run.folder / "provenance.json").read_text())
     assert record["packages"]["torch"] == torch.__version__
     for name in "train.en", "test.de", "mbart50/model/model.safetensors":

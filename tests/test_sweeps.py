@@ -80,6 +80,7 @@ def test_a_report_averages_seeds_and_names_failed_jobs(hbfl, own_files, tmp_path
     swept = ["-m", "seed=1,2", "learner.k=1,2", "ratings.path=null", "reward=chrf"]
     run = hbfl("train", *own_files, *swept, "data.adapt.train=dev", cwd=tmp_path, check=False)
     assert run.code == 1 and run.stderr.count("failed: This learner compares") == 2
+    assert "This learner compares" in (run.folder / "0" / "train.log").read_text()
     report = hbfl("report", f"runs={run.folder}", "logger=csv")
     assert (report.results["runs"], report.results["failed"]) == (2, 2)
     files = run.folder.glob("[0-9]/results.json")

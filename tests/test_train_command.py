@@ -116,6 +116,15 @@ def test_own_files_repeat_exactly_until_the_ratings_change(hbfl, own_files, tmp_
     assert fitted and not fitted_again and first == second
     pd.read_csv(tmp_path / "ratings.csv")[:-1].to_csv(tmp_path / "ratings.csv", index=False)
     assert run()[0]
+    (tmp_path / "ratings.csv").unlink()
+    failed = hbfl("train", "+experiment=rl_cardinal", *own_files, cwd=tmp_path, check=False)
+    assert "Cannot read" in failed.stderr and failed.results["steps"] == 2
+
+
+def test_a_quoted_name_may_hold_any_character(hbfl, own_files, tmp_path):
+    (tmp_path / "ratings.csv").rename(tmp_path / "für=alle.csv")
+    run = hbfl("train", *own_files, "learner=opl", "ratings.path='für=alle.csv'", cwd=tmp_path)
+    assert run.results["steps"] == 2 and "8 test sources also choose the checkpoint" in run.stderr
 
 
 def test_a_users_own_reward(hbfl, tmp_path):

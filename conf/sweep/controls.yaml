@@ -4,4 +4,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      reward: estimator,shuffled,constant,sbleu,chrf
+      reward: estimator,shuffled,sbleu,chrf

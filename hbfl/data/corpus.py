@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Self
 
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines, stream_lines
+from hbfl.runs.files import read_lines, stream_aligned
 from hbfl.runs.provenance import digest_file, digest_texts
 
 _BLOCK = 20_000
@@ -41,15 +41,9 @@ class ParallelFiles:
     def __iter__(self) -> Iterator[tuple[str, str]]:
         for paths in self.files:
             filled = False
-            for source, reference in zip_longest(*map(stream_lines, paths)):
-                if source is not None and reference is not None:
-                    filled = filled or bool(source and reference)
-                    yield source, reference
-                elif source or reference:  # spare blank lines at the end do no harm
-                    a, b = (f"{path} has {sum(1 for _ in stream_lines(path))}" for path in paths)
-                    raise UserError(
-                        f"{a} lines but {b}: parallel files need one line each per sentence."
-                    )
+            for source, reference in stream_aligned(*paths):
+                filled = filled or bool(source and reference)
+                yield source, reference
             if not filled:
                 raise UserError(f"{paths[0]} and {paths[1]} hold no pair of texts.")
 

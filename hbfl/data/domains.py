@@ -12,9 +12,9 @@ _SAMPLE, _LEAST = 2000, 40
 
 
 def separability(a: Iterable[str], b: Iterable[str], tokenize: Tokenize) -> float:
-    """How often naive Bayes tells a held-out sentence of `a` from one of `b`: 0.5 if they are alike.
+    """How often naive Bayes tells a held-out sentence of `a` from one of `b`.
 
-    Sentences that both sets have count as alike.
+    It is 0.5 for sets that are alike, mostly the same, or too small to tell.
     """
     sets = set(a), set(b)
     size = min(_SAMPLE, *map(len, sets))

@@ -25,6 +25,9 @@ ALIASES = {
     "segment": "sid seg_id segment_id",
     "document": "doc_id document_id",
 }
+ORDER = "order_shown"  # numbers the rows of a study, so that sorting a sheet changes nothing
+ASSIGNED = "assigned_to"  # the rater whom a study's Label Studio task was made for
+CLOSING_COLUMNS = ["rater", "feedback", "question", "difficulty"]  # of a study's last sheet
 # Names that mark a header. REF is also a value in Appraise's files, which have no header.
 KNOWN_NAMES = {*ALIASES, *" ".join(ALIASES.values()).split()} - {"ref"}
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from hbfl.feedback.columns import find_columns, missing_column, standard_columns
 from hbfl.feedback.formats import read_export, wide
+from hbfl.feedback.order import as_shown, refuse_copies
 from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides, z_scores
 from hbfl.feedback.texts import drop_expanded, join_texts, read_texts
 from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, unanswered
@@ -37,7 +38,7 @@ def read_ratings(
     skipped: Counter[str] = Counter()
     files = _files(path, texts)
     tables = [table for file in files for table in read_export(file, chosen, skipped)]
-    tables = [table for table in tables if len(table.rows)]
+    tables = [as_shown(table) for table in tables if len(table.rows)]
     parts = [_judgements(table, chosen, labels, skipped) for table in tables]
     if not sum(map(len, parts)):
         raise UserError(f"{path} holds no judgements.")
@@ -60,6 +61,8 @@ def read_ratings(
 def _files(path: Path, texts: Path | None) -> list[Path]:
     if not path.is_dir():
         return [path]
+    if (path / "sheets").is_dir() and (path / "key.csv").exists():
+        raise UserError(f"{path} is a study. Its ratings are in {path / 'sheets'}.")
     provenance.note(path)
     files = []
     for file in sorted(path.iterdir()):
@@ -128,6 +131,7 @@ def _stack(parts: list[pd.DataFrame], tables: list[Table], by_file: bool) -> pd.
     for part, table in zip(parts, tables, strict=True):
         if "rater" not in part:
             part.insert(0, "rater", table.name if by_file else table.sheet if parts[1:] else "")
+    refuse_copies(parts, tables)
     needed = {"rating", "preference", "item", "source", "translation", "translation_a"}
     for part, table in zip(parts, tables, strict=True):
         if odd := (set(part.columns) ^ set(parts[0].columns)) & needed:

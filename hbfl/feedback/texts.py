@@ -1,4 +1,4 @@
-"""Joining texts to judgements that only name a segment and a system."""
+"""Joining to judgements what they lack: their texts, or the systems that a study hid."""
 
 from collections import Counter
 from pathlib import Path
@@ -50,10 +50,7 @@ def read_texts(path: Path) -> pd.DataFrame:
             if item.get("itemType", "TGT") in {"TGT", "CHK"}
         )
         table = Table(rows, str(path), path.stem, "item")
-    texts = standard_columns(table, find_columns(table, {}))
-    if "system" in texts:  # an output that systems share stands for each of them
-        texts = texts.assign(system=texts["system"].str.split("+")).explode("system")
-    return texts
+    return standard_columns(table, find_columns(table, {}))
 
 
 def join_texts(rows: pd.DataFrame, texts: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -61,14 +58,30 @@ def join_texts(rows: pd.DataFrame, texts: pd.DataFrame, path: Path) -> pd.DataFr
     if "item" in rows and "item" in texts:
         return rows.assign(**_look_up(rows[["item"]], texts, path))
     keys = [key for key in ("document", "segment") if key in rows and key in texts]
+    if not keys and "source" in rows and {"source", "translation"} <= set(texts):
+        return _add_origins(rows, texts)
     sides = [side for side in ("", "_a", "_b") if f"system{side}" in rows]
     if "segment" not in keys or not sides or not {"system", "translation"} <= set(texts):
         raise UserError(f"{path} and the ratings must share item, or segment and system, columns.")
+    # An output that systems share stands for each of them.
+    texts = texts.assign(system=texts["system"].str.split("+")).explode("system")
     for side in sides:
         systems = rows[f"system{side}"].str.split("+").str[0]
         found = _look_up(rows[keys].assign(system=systems), texts, path)
         found[f"translation{side}"] = found.pop("translation")
         rows = rows.assign(**found)
+    return rows
+
+
+def _add_origins(rows: pd.DataFrame, key: pd.DataFrame) -> pd.DataFrame:
+    """The systems and references that a study kept from its raters."""
+    known = key.groupby(["source", "translation"]).first()
+    for side in [side for side in ("", "_a", "_b") if f"translation{side}" in rows]:
+        found = known.reindex(pd.MultiIndex.from_frame(rows[["source", f"translation{side}"]]))
+        names = {"system": f"system{side}", "reference": "reference"}
+        rows = rows.assign(
+            **{new: found[old].fillna("").tolist() for old, new in names.items() if old in found}
+        )
     return rows
 
 

@@ -1,9 +1,8 @@
 """Self-contained checkpoints. They hold tensors and plain types, so loading one runs no code."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +14,7 @@ from hbfl.runs.errors import UserError
 from hbfl.runs.provenance import digest_texts
 
 FORMAT = len(MIGRATIONS) + 1
+_ARCHITECTURES: dict[str, type["Storable"]] = {}
 
 
 class Blueprint(NamedTuple):
@@ -32,6 +32,11 @@ class Storable(nn.Module, ABC):
     architecture: ClassVar[str]
     blueprint: Blueprint
     languages: list[str] | None = None  # source and target, where they are known
+
+    def __init_subclass__(cls) -> None:
+        """A checkpoint names its architecture, and never code to import."""
+        if "architecture" in vars(cls):
+            _ARCHITECTURES[cls.architecture] = cls
 
     @classmethod
     @abstractmethod
@@ -58,32 +63,30 @@ class Storable(nn.Module, ABC):
         write_tensors(path, content)
 
 
-Model = TypeVar("Model", bound=Storable)
-
-
-def load(path: Path, kind: str, architectures: Iterable[type[Model]]) -> Model:
+def load(path: Path, kind: str) -> Storable:
     """The model in `path`, on the CPU and in eval mode."""
     if path.is_dir():
         raise UserError(f"{path} is a folder. A run's checkpoint is {path / f'{kind}.ckpt'}.")
     content = read_tensors(path)
     provenance.note(path)
     try:
-        return _restore(content, path, kind, architectures)
+        return _restore(content, path, kind)
     except (AttributeError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise damaged(path) from error
 
 
-def _restore(content: Any, path: Path, kind: str, architectures: Iterable[type[Model]]) -> Model:
+def _restore(content: Any, path: Path, kind: str) -> Storable:
     version, found = content["format"], content["kind"]
     if found != kind:
         raise UserError(f"{path} holds the {found}, not the {kind}: look for {kind}.ckpt.")
-    known = {model.architecture: model for model in architectures}
-    if version > FORMAT or content["architecture"] not in known:
+    if version > FORMAT:
         raise UserError(f"{path} was written by a newer hbfl: upgrade to read it.")
+    if (architecture := content["architecture"]) not in _ARCHITECTURES:
+        raise UserError(f"{path} holds a {architecture} model. Import its class, or upgrade hbfl.")
     for migrate in MIGRATIONS[version - 1 :]:
         content = migrate(content)
     files = {name: raw.numpy().tobytes() for name, raw in content["files"].items()}
     blueprint = Blueprint(content["settings"], files)
-    model = known[content["architecture"]].restore(blueprint, content["weights"])
+    model = _ARCHITECTURES[architecture].restore(blueprint, content["weights"])
     model.languages = content["languages"]
     return model.eval()

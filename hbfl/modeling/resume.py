@@ -52,7 +52,7 @@ class SaveProgress(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.step, self.time = trainer.global_step, time.monotonic()
-        self.steps = max(1, trainer.estimated_stepping_batches * _SHARE // 1)
+        self.steps = max(1, np.floor(trainer.estimated_stepping_batches * _SHARE))  # may be inf
 
     def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, number: int) -> None:
         due = (

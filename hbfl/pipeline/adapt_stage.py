@@ -9,7 +9,6 @@ from pytorch_lightning import seed_everything
 
 from hbfl.data.adaptation import AdaptationDataModule, Log, Preferences
 from hbfl.data.corpus import Corpus
-from hbfl.data.domains import separability
 from hbfl.learners.module import BanditLearnerModule
 from hbfl.learners.offline import OffPolicyLearner, PreferenceLearner
 from hbfl.learners.online import SamplingLearner
@@ -23,14 +22,13 @@ from hbfl.pipeline.named_reward import named_reward
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies import Policy
 from hbfl.policies.lora import check_lora, lora
-from hbfl.rewards import EncoderEstimator
 from hbfl.rewards.base import collect
 from hbfl.rewards.controls import shuffled
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
 from hbfl.runs.files import PROGRESS
 
-_OTHER_DOMAIN = 0.75  # separability
+_STOCK_PHRASES = 0.02  # of a test set, such as "Thank you.", that any other set may share
 _WATCHED = 200  # training sources that stand in for a missing validation set
 
 
@@ -52,6 +50,8 @@ class AdaptStage:
             self.estimator = EstimatorStage(job, start)
             if self.estimator.given is None:
                 self.seen.update(job.targets["source"])
+        elif settings.estimator.checkpoint:
+            warn("This learner or reward takes no estimator, so estimator.checkpoint goes unused.")
         languages = settings.data.source_lang, settings.data.target_lang
         self.validation = Validation(self._validation_corpus(), *languages)
 
@@ -60,15 +60,15 @@ class AdaptStage:
         self.job.run.results["test/rated_sources"] = overlap
         if overlap:
             warn(f"Training sees ratings or references of {overlap} test sources: scores run high.")
+        shared = set(test_sources) & set(self.validation.sources)
+        if self.validation.has_references and len(shared) > _STOCK_PHRASES * len(test_sources):
+            warn(f"{len(shared)} test sources also choose the checkpoint: scores run high.")
 
     def adapt(self, policy: Policy) -> Fitted:
         """Train `policy` in place."""
         settings = self.job.settings
         if self.estimator:
-            estimator = self.estimator.estimator
-            if isinstance(estimator, EncoderEstimator) and not self._learns_style(policy):
-                estimator.head.ignore_style()
-            self.reward = estimator.score
+            self.reward = self.estimator.estimator.score
         # Seeded last, so that a run is the same whether or not earlier stages came from the cache.
         seed_everything(settings.seed, verbose=False)
         say(f"Adapting the policy with {self.objective.target.__name__}")
@@ -88,20 +88,6 @@ class AdaptStage:
             return fit(
                 module, data, self.options, run.tracker, choice, title="Adapting", state=state
             )
-
-    def _learns_style(self, policy: Policy) -> bool:
-        """A style that suits the rated text would be forced on text of another domain."""
-        choice = self.job.settings.safeguards.style
-        if choice != "auto" or self.job.settings.estimator.checkpoint:
-            return bool(choice)
-        rated, own = (table["source"] for table in (self.job.targets, self.items))
-        if (accuracy := separability(rated, own, policy.source_ids)) < _OTHER_DOMAIN:
-            return True
-        say(
-            f"The rated sources are of another domain (their words tell them from yours in "
-            f"{accuracy:.0%} of cases), so the reward leaves out style."
-        )
-        return False
 
     def _items(self) -> pd.DataFrame:
         """What there is to train on: each `source`, with whatever else the learner takes."""

@@ -11,6 +11,7 @@ import torch
 from pytorch_lightning import seed_everything
 from torch import Tensor
 
+from hbfl.data.domains import separability
 from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
 from hbfl.feedback.targets import distinct_texts
 from hbfl.modeling import hub
@@ -20,7 +21,7 @@ from hbfl.pipeline.components import bind
 from hbfl.pipeline.damage_stage import DamageStage
 from hbfl.pipeline.estimator_audit import EstimatorAudit
 from hbfl.pipeline.feature_cache import FeatureCache
-from hbfl.pipeline.job import Job
+from hbfl.pipeline.job import Job, decisive
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.rewards import EncoderEstimator, Estimator, load_estimator
 from hbfl.rewards.base import LOGITS_PER_UNIT, Scale
@@ -34,6 +35,7 @@ from hbfl.runs.run import write_results
 from hbfl.runs.tracking import Results
 
 _DAMAGED_PER_ITEM = 0.5  # in a batch
+_OTHER_DOMAIN = 0.75  # separability
 
 
 class EstimatorStage:
@@ -43,7 +45,7 @@ class EstimatorStage:
     """
 
     def __init__(self, job: Job, start: PolicyStage | None = None) -> None:
-        self.job, self.config = job, job.settings.estimator
+        self.job, self.start, self.config = job, start, job.settings.estimator
         config, seed = self.config, job.settings.seed
         self.build = bind(config.model, "estimator.model")
         self.given = load_estimator(config.checkpoint) if config.checkpoint else None
@@ -68,7 +70,7 @@ class EstimatorStage:
         self.damage, self.audit = DamageStage(job, start), EstimatorAudit(job, self.test)
         self.key = config.model_dump() | {
             "name": [(hub.fingerprint(name), depth) for name, depth in encoders],
-            "trainer": self.options,
+            "trainer": decisive(self.options),
             "targets": digest_texts([self.targets.to_csv()]),
             "hypotheses": self.auxiliary and self.auxiliary.key,
             "samples": self.damage.key,
@@ -81,7 +83,7 @@ class EstimatorStage:
     def checkpoint(self) -> Path:
         if self.config.checkpoint:
             return self.config.checkpoint
-        folder = self.job.cache.fetch("estimator", self.key, self._fit)
+        folder = self.job.cache.fetch("estimator", self.key | {"style": self.style}, self._fit)
         say(f"Reward estimator: {folder / 'estimator.ckpt'}")
         self.audit.show(folder)
         return folder / "estimator.ckpt"
@@ -89,7 +91,23 @@ class EstimatorStage:
     @property
     def estimator(self) -> Estimator:
         estimator = load_estimator(self.checkpoint) if self.given is None else self.given
+        self._set_style(estimator)
         return estimator.requires_grad_(False).to(self.job.device)
+
+    @cached_property
+    def style(self) -> bool:
+        """Whether to reward the rated text's style, which text of another domain must not get."""
+        choice = self.job.settings.safeguards.style
+        if choice != "auto" or self.config.checkpoint or not (self.start and self.config.name):
+            return bool(choice)
+        texts = self.targets["source"], self.job.inputs.sources("adapt.train")
+        if (accuracy := separability(*texts, self.start.policy.source_ids)) < _OTHER_DOMAIN:
+            return True
+        say(
+            f"The rated sources are of another domain (their words tell them from yours in "
+            f"{accuracy:.0%} of cases), so the reward leaves out style."
+        )
+        return False
 
     @property
     def scale(self) -> Scale:
@@ -112,9 +130,8 @@ class EstimatorStage:
         estimator: Estimator = self.build(name=config.name, texts=words).to(job.device)
 
         key = {name: self.key[name] for name in ("name", "model")} if config.name else None
-        cache = FeatureCache(
-            estimator, job.cache, key, "bf16" in str(self.options.get("precision"))
-        )
+        bf16 = "bf16" in str(self.options.get("precision"))
+        cache = FeatureCache(estimator, job.cache, key, bf16)
         parts = [rows for _, rows in self.targets.groupby("feedback")] + auxiliary + damaged
         data = self._data(parts, config.batch_size)
         features = cache.features(data.texts, parts)
@@ -131,9 +148,13 @@ class EstimatorStage:
         if config.tuning.steps:
             results["estimator/tuned_steps"] = self._tune(estimator, parts, folder).best_step
             rewards = estimator.score, replace(cache, key=None).reward
-        estimator.eval().to(job.device)
+        self._set_style(estimator.eval().to(job.device))
         write_results(folder, results | self.audit.run(*rewards, self.scale.unit, folder))
         estimator.save(folder / "estimator.ckpt")
+
+    def _set_style(self, estimator: Estimator) -> None:
+        if isinstance(estimator, EncoderEstimator) and not self.style:
+            estimator.head.ignore_style()
 
     def _tune(self, estimator: Estimator, parts: list[pd.DataFrame], folder: Path) -> Fitted:
         """Train the encoders too. If that never validates better, they stay as they were."""

@@ -18,6 +18,11 @@ from hbfl.runs.errors import UserError
 from hbfl.runs.run import Run
 
 
+def decisive(options: dict[str, Any]) -> dict[str, Any]:
+    """The trainer options that belong in a cache key: where a stage ran does not."""
+    return {name: v for name, v in options.items() if name not in ("accelerator", "devices")}
+
+
 class Job:
     def __init__(self, settings: TrainSettings, run: Run) -> None:
         self.settings, self.run = settings, run

@@ -11,7 +11,7 @@ from hbfl.data.pretraining import PretrainingDataModule, TokenizedCorpus
 from hbfl.modeling import hub
 from hbfl.modeling.fit import Choice, fit
 from hbfl.pipeline.components import bind
-from hbfl.pipeline.job import Job
+from hbfl.pipeline.job import Job, decisive
 from hbfl.policies import Policy, load_policy
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.runs.console import say, warn
@@ -36,6 +36,8 @@ class PolicyStage:
         if config.checkpoint:
             self.given = load_policy(config.checkpoint)
             self._check_languages(self.given.languages)
+            if config.name:
+                warn("policy.checkpoint is the starting model, so policy.name goes unused.")
             if (
                 self.settings.stage != "baseline"
                 and type(self.given).__name__ not in config.model["_target_"]
@@ -66,7 +68,7 @@ class PolicyStage:
             self.options = job.trainer_options("pretrain", pretrain.trainer)
             self.train, self.valid = (job.inputs.files(f"pretrain.{s}") for s in ("train", "valid"))
             self.key |= pretrain.model_dump() | {
-                "trainer": self.options,
+                "trainer": decisive(self.options),
                 "train": self.train.digest,
                 "valid": self.valid.digest,
                 "seed": self.settings.seed,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from hbfl.agreement.analysis import Analysis, analyze
-from hbfl.feedback.questionnaire import read_questionnaire
+from hbfl.feedback.questionnaire import closing_answers, read_questionnaire
 from hbfl.pipeline.inputs import Inputs
 from hbfl.pipeline.settings import InputSettings
 from hbfl.reporting.advice import advice
@@ -21,7 +21,7 @@ from hbfl.runs.tables import write_table
 def assess(settings: InputSettings, run: Run, inputs: Inputs, bootstrap: int = 1000) -> list[str]:
     """Returns the names of the files written."""
     path = settings.ratings.questionnaire
-    questionnaire = read_questionnaire(path) if path else None
+    questionnaire = read_questionnaire(path) if path else closing_answers(settings.ratings.files)
     analyses = {
         str(ratings.feedback): analyze(ratings, inputs.agreement, bootstrap, settings.seed)
         for ratings in inputs.all_ratings()

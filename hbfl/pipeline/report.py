@@ -4,7 +4,13 @@ from pathlib import Path
 
 from hbfl.reporting.page import render
 from hbfl.reporting.runs import find_jobs
-from hbfl.reporting.summary import changed_sentences, estimator_table, translation_table
+from hbfl.reporting.summary import (
+    agreement_table,
+    changed_sentences,
+    distinct_agreements,
+    estimator_table,
+    translation_table,
+)
 from hbfl.reporting.sweep_plots import curves_figure, swept_figures
 from hbfl.reporting.terminal import SIMULATED, show_line, show_table
 from hbfl.runs.console import warn
@@ -17,13 +23,18 @@ def report(root: Path, run: Run) -> None:
     jobs, failed = [job for job in found if job.results], [job for job in found if not job.results]
     simulated = any(job.results.get("simulated") for job in jobs)
     note, banner = (" (simulated)", SIMULATED) if simulated else ("", None)
-    rated = [job for job in jobs if not job.table("agreement").empty][:1]
-    tables = {"agreement": rated[0].table("agreement")} if rated else {}
-    tables |= {"estimators": estimator_table(jobs), "translation": translation_table(jobs)}
+    rated = distinct_agreements(jobs)
+    tables = {
+        "agreement": agreement_table(rated),
+        "estimators": estimator_table(jobs),
+        "translation": translation_table(jobs),
+    }
     tables = {name: table for name, table in tables.items() if not table.empty}
 
     filters = {
-        f"{path.parent.name}-filters" if path.parent != job.folder else "filters": path.read_bytes()
+        "-".join(path.relative_to(root if rated[1:] else job.folder).with_suffix("").parts): (
+            path.read_bytes()
+        )
         for job in rated
         for path in sorted(job.folder.glob("**/filters.png"))
     }

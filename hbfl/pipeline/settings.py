@@ -256,6 +256,36 @@ class ScoreSettings(Section):
     ratings: TableSettings
 
 
+class LanguagePair(LanguageSettings):
+    source_lang: str
+
+
+class StudySettings(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    sources: UserPath
+    references: UserPath | None
+    translations: Annotated[list[UserPath], Listed]
+    policies: Annotated[list[str], Listed]
+    feedback: Literal["cardinal", "pairwise"]
+    raters: Annotated[int, Field(gt=0, le=1000)] | Annotated[list[str], Listed, Field(min_length=1)]
+    items: Annotated[int, Field(gt=0, le=100_000)]
+    repeats: Annotated[float, Field(ge=0, le=1)]
+    overlap: PositiveInt | None
+    temperature: PositiveFloat
+    data: LanguagePair
+    accelerator: str
+    seed: Seed
+
+    @property
+    def rater_names(self) -> list[str]:
+        if isinstance(self.raters, int):
+            return [f"rater-{number}" for number in range(1, self.raters + 1)]
+        usable = {name.casefold() for name in self.raters if re.fullmatch(r"\w[\w .@-]*", name)}
+        if len(usable) < len(self.raters):
+            raise UserError("raters must be distinct names that can name a file.")
+        return self.raters
+
+
 class CacheSettings(Section):
     cache_dir: UserPath
     prune: NonNegativeFloat | None

@@ -1,6 +1,7 @@
 """Translation models behind one interface, with sampling and search written once against it."""
 
 from pathlib import Path
+from typing import cast
 
 from hbfl.modeling import checkpoint
 from hbfl.policies.base import Policy
@@ -12,5 +13,4 @@ __all__ = ["GruPolicy", "HfPolicy", "Policy", "load_policy", "translate"]
 
 
 def load_policy(path: str | Path) -> Policy:
-    architectures: list[type[Policy]] = [GruPolicy, HfPolicy]
-    return checkpoint.load(Path(path), Policy.kind, architectures)
+    return cast(Policy, checkpoint.load(Path(path), Policy.kind))

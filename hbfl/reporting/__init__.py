@@ -1,1 +1,1 @@
-"""Showing results: tables for the terminal. Never imports torch."""
+"""Showing results: tables, plots and pages. Never imports torch."""

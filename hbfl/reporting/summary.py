@@ -7,13 +7,7 @@ import pandas as pd
 
 from hbfl.metrics.sacre import SacreScorer
 from hbfl.reporting.runs import Job
-from hbfl.reporting.terminal import METRICS, number
-
-_ESTIMATOR = {
-    "estimator/spearman_human": "Spearman with ratings",
-    "estimator/spearman_ter": "Spearman with TER",
-    "estimator/pair_accuracy": "Pair accuracy",
-}
+from hbfl.reporting.terminal import ESTIMATOR, METRICS, number
 
 
 def results_by_label(jobs: Sequence[Job], needed: str) -> list[tuple[str, pd.DataFrame]]:
@@ -23,10 +17,25 @@ def results_by_label(jobs: Sequence[Job], needed: str) -> list[tuple[str, pd.Dat
     return [(str(label), seeds) for label, seeds in groups]
 
 
+def distinct_agreements(jobs: Sequence[Job]) -> list[Job]:
+    """For each table of agreement, the first job that has it."""
+    tables = [(job.table("agreement"), job) for job in reversed(jobs)]
+    first = {table.to_csv(): job.folder for table, job in tables if not table.empty}
+    return [job for job in jobs if job.folder in first.values()]
+
+
+def agreement_table(jobs: Sequence[Job]) -> pd.DataFrame:
+    tables = {job.label(): job.table("agreement") for job in jobs}
+    if len(tables) < 2:
+        return next(iter(tables.values()), pd.DataFrame())
+    return pd.concat(tables, names=["Job"]).reset_index("Job").fillna("")
+
+
 def estimator_table(jobs: Sequence[Job]) -> pd.DataFrame:
+    titles = {f"estimator/{name}": title for name, title in ESTIMATOR.items()}
     return pd.DataFrame(
         {"Estimator of": label, "Runs": str(len(seeds))}
-        | {title: _spread(seeds[key], ".3f") for key, title in _ESTIMATOR.items() if key in seeds}
+        | {title: _spread(seeds[key], ".3f") for key, title in titles.items() if key in seeds}
         for label, seeds in results_by_label(jobs, "estimator/spearman_human")
     )
 

@@ -9,13 +9,11 @@ from matplotlib.figure import Figure
 
 from hbfl.reporting.plots import png, tidy
 from hbfl.reporting.runs import Job
+from hbfl.reporting.terminal import ESTIMATOR
 
 _SCORES = [
     {"test/bleu": "Test BLEU", "test/chrf": "Test chrF"},
-    {
-        "estimator/spearman_human": "Spearman with ratings",
-        "estimator/pair_accuracy": "Pair accuracy",
-    },
+    {f"estimator/{name}": ESTIMATOR[name] for name in ("spearman_human", "pair_accuracy")},
 ]
 _CURVES = {
     "valid/bleu": "Validation BLEU",

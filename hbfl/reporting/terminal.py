@@ -19,7 +19,7 @@ METRICS = {
     "chrf": "chrF",
     "ter": "TER (lower is better)",
 }
-_ESTIMATOR = {
+ESTIMATOR = {
     "spearman_human": "Spearman with ratings",
     "spearman_ter": "Spearman with TER (want -1)",
     "pair_accuracy": "Pair accuracy",
@@ -63,7 +63,7 @@ def show_training(results: Results) -> None:
 
 
 def _estimator_rows(results: Results) -> Iterable[list[str]]:
-    for name, label in _ESTIMATOR.items():
+    for name, label in ESTIMATOR.items():
         if (key := f"estimator/{name}") in results:
             keys = key, f"{key}_low", f"{key}_high", f"length_only/{name}"
             value, low, high, length = (number(results[k], ".3f") for k in keys)

@@ -1,6 +1,7 @@
 """Rewards: estimators fitted to ratings, reference-based ceilings, and controls."""
 
 from pathlib import Path
+from typing import cast
 
 from hbfl.modeling import checkpoint
 from hbfl.rewards.base import Estimator, Reward
@@ -11,5 +12,4 @@ __all__ = ["BiLstmCnn", "EncoderEstimator", "Estimator", "Reward", "load_estimat
 
 
 def load_estimator(path: str | Path) -> Estimator:
-    architectures: list[type[Estimator]] = [BiLstmCnn, EncoderEstimator]
-    return checkpoint.load(Path(path), Estimator.kind, architectures)
+    return cast(Estimator, checkpoint.load(Path(path), Estimator.kind))

@@ -2,25 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Literal
 
 from hbfl.data.corpus import Corpus
-from hbfl.metrics.sacre import MetricName, SacreScorer
+from hbfl.metrics.sacre import SacreScorer
+from hbfl.runs.errors import UserError
 
 
 class SentenceMetric:
     """Smoothed sentence BLEU or chrF, from 0 to 1, against all references of the source."""
 
-    def __init__(self, corpus: Corpus, target_lang: str, metric: MetricName) -> None:
+    def __init__(self, corpus: Corpus, target_lang: str, metric: Literal["bleu", "chrf"]) -> None:
         self.scorer = SacreScorer(metric, target_lang, sentence_level=True)
-        self.sign = -1 if metric == "ter" else 1
         self.references: dict[str, list[str]] = defaultdict(list)
         for source, reference in dict.fromkeys(zip(corpus.sources, corpus.references, strict=True)):
             self.references[source].append(reference)
 
     def __call__(self, sources: Sequence[str], translations: Sequence[str]) -> list[float]:
         references = [self.references[source] for source in sources]
+        if not all(references):
+            raise UserError("This reward needs references, for data.adapt.valid too.")
         scores = self.scorer.sentence_scores(translations, [given[0] for given in references])
         for row, given in enumerate(references):
             if len(given) > 1:
                 scores[row] = self.scorer.metric.sentence_score(translations[row], given).score
-        return [self.sign * score / 100 for score in scores]
+        return [score / 100 for score in scores]

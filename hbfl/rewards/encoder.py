@@ -40,7 +40,8 @@ class Head(nn.Module):
 
     def calibrate(self, features: Tensor, scale: Scale) -> None:
         self.mean.copy_(features.mean(0))
-        self.spread.copy_(features.std(0).clamp(min=1e-4))
+        # A fault that no rated text has, such as a lost number, must not count a thousandfold.
+        self.spread.copy_((spread := features.std(0)).where(spread > 1e-4, 1))
         # Together, the many sentence features count for as much as one of the others.
         self.spread[self.few :] *= (len(self.spread) - self.few) ** 0.5
         self.scale.copy_(torch.tensor(scale))

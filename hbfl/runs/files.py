@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, cast
@@ -88,6 +89,26 @@ def stream_lines(path: Path) -> Iterator[str]:
 def read_lines(path: Path) -> list[str]:
     _check_size(path)
     return list(stream_lines(path))
+
+
+def stream_aligned(*paths: Path) -> Iterator[tuple[str, ...]]:
+    """The lines of files with one each per sentence. Spare blank ones at the end do no harm."""
+    for lines in zip_longest(*map(stream_lines, paths)):
+        if None not in lines:
+            yield lines
+        elif any(lines):
+            odd = next(n for n, line in enumerate(lines) if (line is None) != (lines[0] is None))
+            a, b = (f"{paths[n]} has {sum(1 for _ in stream_lines(paths[n]))}" for n in (0, odd))
+            raise UserError(f"{a} lines but {b}: parallel files need one line each per sentence.")
+
+
+def read_aligned(*paths: Path) -> list[list[str]]:
+    for path in paths:
+        _check_size(path)
+    rows = list(stream_aligned(*paths))
+    if not any(row[0] for row in rows):
+        raise UserError(f"{paths[0]} holds no text.")
+    return [list(lines) for lines in zip(*rows, strict=True)]
 
 
 def arriving_lines(descriptor: int) -> Iterator[list[str]]:

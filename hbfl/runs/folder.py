@@ -65,7 +65,7 @@ def is_finished(folder: Path, cache: Path) -> bool:
         )
     if changed:
         say(f"{changed[0]} has changed since the last run in {folder}: running again.")
-        (folder / "results.json").unlink(missing_ok=True)
+        return False
     return (folder / "results.json").exists() and not (folder / PROGRESS).exists()
 
 
@@ -83,6 +83,7 @@ def resumable(folder: Path) -> Iterator[None]:
 
 def begin(folder: Path) -> None:
     """All inputs are read and checked, and the work starts."""
+    (folder / "results.json").unlink(missing_ok=True)
     record_inputs(folder)
     (folder / PROGRESS).mkdir(exist_ok=True)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
-from hbfl.feedback.columns import KNOWN_NAMES, match_columns
+from hbfl.feedback.columns import CLOSING_COLUMNS, KNOWN_NAMES, match_columns
 from hbfl.feedback.formats import appraise, argilla, label_studio, preferences, rankings
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
@@ -36,8 +36,13 @@ def read_export(path: Path, chosen: Mapping[str, str], skipped: Counter[str]) ->
     if file_format(path) == ".xml":
         return [rankings.read_xml(path, skipped)]
     known = KNOWN_NAMES | _TOOL_NAMES | set(map(column_key, chosen.values()))
-    tables = [_convert(table, chosen, skipped) for table in read_tables(path, known)]
-    return _data_sheets(tables, chosen)
+    tables = [table for table in read_tables(path, known) if not is_closing_question(table)]
+    return _data_sheets([_convert(table, chosen, skipped) for table in tables], chosen)
+
+
+def is_closing_question(table: Table) -> bool:
+    """Whether this is the last sheet of a study's workbook."""
+    return list(map(column_key, table.rows.columns[:4])) == CLOSING_COLUMNS and bool(table.sheet)
 
 
 def _data_sheets(tables: list[Table], chosen: Mapping[str, str]) -> list[Table]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from hbfl.feedback.columns import KNOWN_NAMES, match_columns
+from hbfl.feedback.columns import ASSIGNED, KNOWN_NAMES, match_columns
 from hbfl.feedback.formats.records import frame, has, name_answer, nested, records
 from hbfl.feedback.values import PREFERENCES, all_preferences
 from hbfl.runs.tables import Table, column_key
@@ -33,7 +33,7 @@ def from_tasks(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
     # A control wins over a data key of the same name, even where it was left unanswered.
     blank = dict.fromkeys(controls)
     merged = frame((at, data | {"rater": who} | blank | given) for at, data, who, given in rows)
-    return name_answer(merged, controls)
+    return name_answer(_tell_apart(merged), controls)
 
 
 def from_flat(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
@@ -50,11 +50,18 @@ def from_flat(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
         elif name not in KNOWN_NAMES and all_preferences(given):
             choices.append(str(name))  # Choices are exported as bare text, just like the data
     rows["rater"] = [_rater(nested(cell)) for cell in rows["annotator"]]
+    rows = _tell_apart(rows)
     if has(table, "id") and not has(table, "segment"):
         rows["segment"] = rows["id"]
     if not controls and match_columns(table, {}).keys() & {"rating", "preference"}:
         return rows
     return name_answer(rows, controls or choices)
+
+
+def _tell_apart(rows: pd.DataFrame) -> pd.DataFrame:
+    """Raters who share a login, or each run their own server, all have the same account."""
+    shared = ASSIGNED in rows and rows["rater"].mask(rows["rater"] == "").nunique() == 1
+    return rows.assign(rater=rows[ASSIGNED]) if shared else rows
 
 
 def _is_control(value: Any) -> bool:

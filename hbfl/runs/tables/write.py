@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,8 +24,9 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     kind = file_format(path)
     with atomic(path) as draft:
         if kind == ".xlsx":
-            options = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
-            table.to_excel(draft, index=False, engine="xlsxwriter", engine_kwargs=options)
+            with pd.ExcelWriter(draft, engine="xlsxwriter") as writer:
+                add_text_sheet(writer.book, "Sheet1")
+                table.to_excel(writer, sheet_name="Sheet1", index=False)
         elif kind in SEPARATORS:
             inert = table.map(_inert).rename(columns=_inert)
             inert.to_csv(draft, sep=SEPARATORS[kind], index=False, lineterminator="\n")
@@ -32,6 +34,17 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
             raise UserError(f"Columns share a name, which {path} cannot hold. Write a CSV file.")
         else:
             table.to_json(draft, orient="records", lines=kind == ".jsonl", force_ascii=False)
+
+
+def add_text_sheet(book: Any, title: str) -> Any:
+    """An XlsxWriter sheet that writes strings as they are, never as formulas or links."""
+
+    def write(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
+        return sheet.write_string(row, column, text, *style) if text else None
+
+    sheet = book.add_worksheet(title)
+    sheet.add_write_handler(str, write)
+    return sheet
 
 
 def _inert(cell: object) -> object:

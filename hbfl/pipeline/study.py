@@ -1,0 +1,96 @@
+"""A rating study: from sources and systems to the files that raters fill in."""
+
+from pathlib import Path
+from random import Random
+
+import pandas as pd
+
+from hbfl.feedback.columns import as_text
+from hbfl.pipeline.settings import StudySettings
+from hbfl.runs.console import say, warn
+from hbfl.runs.errors import UserError
+from hbfl.runs.files import atomic_folder, read_aligned, write_bytes, write_text
+from hbfl.runs.tables import write_table
+from hbfl.runs.tracking import Results
+from hbfl.sheets import label_studio
+from hbfl.sheets.choice import MAX_CHARACTERS, choose_items, ratable
+from hbfl.sheets.layout import assign
+from hbfl.sheets.workbook import workbook
+
+_CANDIDATES, _TRANSLATED = 25, 5  # sources per item to pick from: in files, and for policies
+
+
+def study(settings: StudySettings, folder: Path) -> Results:
+    raters, feedback = settings.rater_names, settings.feedback
+    overlap = settings.overlap or len(raters)
+    if any(folder.glob("sheets/*")):
+        raise UserError(f"{folder / 'sheets'} may hold answers. Choose another hydra.run.dir.")
+    if overlap > len(raters):
+        raise UserError(f"overlap={overlap} asks for more than the {len(raters)} raters.")
+    if overlap == 1:
+        warn("With one rater per item, agreement between raters cannot be measured.")
+    outputs = ratable(_outputs(settings))
+    items = choose_items(outputs, feedback, settings.items, settings.data.target_lang)
+    if items.empty:
+        raise UserError("No source has two different translations to compare.")
+    if len(items) < settings.items:
+        warn(
+            f"There are only {len(items)} items to rate, not {settings.items}. Equal translations "
+            f"count once; empty texts and those over {MAX_CHARACTERS:,} characters are left out."
+        )
+    sheets = assign(items, raters, overlap, settings.repeats, settings.seed)
+    if any(rows.empty for rows in sheets.values()):
+        raise UserError("There are too few items for all raters to get one: raise overlap.")
+
+    write_table(folder / "key.csv", outputs[outputs["source"].isin(items["source"])])
+    write_text(folder / "label_studio" / "config.xml", label_studio.labeling_config(feedback))
+    with atomic_folder(folder / "sheets") as draft:
+        for rater, rows in sheets.items():
+            write_text(folder / "label_studio" / f"{rater}.json", label_studio.tasks(rater, rows))
+            write_bytes(draft / f"{rater}.xlsx", workbook(rater, rows, feedback))
+    return {"items": len(items), "raters": len(raters), "rows": sum(map(len, sheets.values()))}
+
+
+def _outputs(settings: StudySettings) -> pd.DataFrame:
+    """A row for each `source` and `system`, with its `translation`. Sources are in random order."""
+    if not (settings.translations or settings.policies):
+        raise UserError("Give translations=[FILE,FILE], or policies=[MODEL,MODEL].")
+    given = {"source": settings.sources, "reference": settings.references}
+    context = {name: path for name, path in given.items() if path}
+    files = context | {f"{n}: {path}": path for n, path in enumerate(settings.translations, 1)}
+    table = pd.DataFrame(dict(zip(files, read_aligned(*files.values()), strict=True)))
+    count = min(len(table), _CANDIDATES * settings.items)
+    table = table.iloc[Random(settings.seed).sample(range(len(table)), count)].apply(as_text)
+    if settings.policies:
+        table = table[table["source"] != ""].drop_duplicates("source")
+        table = table[: _TRANSLATED * settings.items]
+        table = table.assign(**_translate(settings, table["source"].tolist())).apply(as_text)
+    return table.melt(list(context), var_name="system", value_name="translation")
+
+
+def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[str]]:
+    """Each policy's best translations. A lone policy is set against its own samples."""
+    # Late, so that a study of files skips torch.
+    from pytorch_lightning import seed_everything
+
+    from hbfl.modeling.quiet import quiet_libraries
+    from hbfl.modeling.trainer import find_device
+    from hbfl.policies import HfPolicy, load_policy, translate
+    from hbfl.policies.sampling import sample_texts
+
+    quiet_libraries()
+    found, languages = {}, (settings.data.source_lang, settings.data.target_lang)
+    for number, name in enumerate(settings.policies, len(settings.translations) + 1):
+        stored = name.endswith(".ckpt")
+        policy = (
+            load_policy(Path(name).expanduser())
+            if stored
+            else HfPolicy.pretrained(name, *languages)
+        )
+        policy.to(find_device(accelerator=settings.accelerator))
+        say(f"Translating {len(sources):,} sources with {name}")
+        found[f"{number}: {name}"] = translate(policy, sources).texts
+        if len(settings.policies) + len(settings.translations) == 1:
+            seed_everything(settings.seed, verbose=False)
+            found[f"2: samples of {name}"] = sample_texts(policy, sources, settings.temperature)
+    return found

@@ -1,0 +1,1 @@
+"""Choosing what to rate, and laying it out for raters."""

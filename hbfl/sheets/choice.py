@@ -1,0 +1,66 @@
+"""Choosing the translations whose ratings will tell most."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hbfl.feedback.ratings import Feedback
+from hbfl.metrics.sacre import SacreScorer
+
+MAX_CHARACTERS = 2000  # of a text that a rater can take in
+_BAND = 200  # pairs
+
+
+def ratable(outputs: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `source` and `translation` with text, and not too much. Equal ones share a row."""
+    fits = outputs[["source", "translation"]].map(len).isin(range(1, MAX_CHARACTERS + 1))
+    rules: dict[str, Any] = {
+        "system": lambda names: "+".join(dict.fromkeys(names)),
+        "reference": "first",
+    }
+    groups = outputs[fits.all(axis=1)].groupby(
+        ["source", "translation"], sort=False, as_index=False
+    )
+    return groups.agg({name: rule for name, rule in rules.items() if name in outputs})
+
+
+def informative_pairs(outputs: pd.DataFrame, language: str) -> pd.DataFrame:
+    """Each source's best pair, the best first: a large gap in chrF and a small one in length.
+
+    The gap is between the two scores against the reference or, without one, between the two texts.
+    """
+    by_source = map(np.asarray, outputs.groupby("source", sort=False).indices.values())
+    pairs = [pair for rows in by_source for pair in combinations(rows, 2)]
+    a, b = (outputs.iloc[[pair[side] for pair in pairs]].reset_index(drop=True) for side in (0, 1))
+    scorer = SacreScorer("chrf", language)
+
+    def chrf(texts: "pd.Series[str]", references: "pd.Series[str]") -> "pd.Series[float]":
+        return pd.Series(scorer.sentence_scores(texts.tolist(), references.tolist()), dtype=float)
+
+    x, y = a["translation"], b["translation"]
+    if "reference" in outputs:
+        gap = (chrf(x, a["reference"]) - chrf(y, a["reference"])).abs()
+    else:
+        gap = -(chrf(x, y) + chrf(y, x))
+    # Short texts have the widest gaps, so pairs compete only with those of like length.
+    band = a["source"].str.len().rank(method="first") // _BAND
+    length_gap = (x.str.len() - y.str.len()).abs()
+    merit = 2 * gap.groupby(band).rank(pct=True) - length_gap.groupby(band).rank(pct=True)
+    table = pd.DataFrame({"source": a["source"], "translation_a": x, "translation_b": y})
+    best_first = merit.sort_values(ascending=False, kind="stable").index
+    return table.loc[best_first].drop_duplicates("source", ignore_index=True)
+
+
+def choose_items(
+    outputs: pd.DataFrame, feedback: Feedback, count: int, language: str
+) -> pd.DataFrame:
+    """At most `count` items. Cardinal ones are both sides of the best pairs, then lone outputs."""
+    items = informative_pairs(outputs, language)
+    if feedback == "cardinal":
+        sides = items.melt("source", value_name="translation", ignore_index=False)
+        items = pd.concat([sides.sort_index(kind="stable"), outputs])[
+            ["source", "translation"]
+        ].drop_duplicates()
+    return items[:count].reset_index(drop=True)
