@@ -26,7 +26,7 @@ class Command:
         self.folder, self.streams = cwd / "run", TemporaryDirectory()
         Path(self.streams.name, "0").write_text(stdin)
         sweeps = any(word == "-m" or word.startswith("+sweep") for word in overrides)
-        words = [*overrides, f"hydra.{'sweep' if sweeps else 'run'}.dir={self.folder}"]
+        words = [f"hydra.{'sweep' if sweeps else 'run'}.dir={self.folder}", *overrides]
         self.process = _server.Process(
             target=_main, args=(name, words, cwd, env, self.streams.name)
         )

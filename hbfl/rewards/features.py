@@ -29,7 +29,7 @@ def match_features(source: Tensor, translation: Tensor) -> Tensor:
 
 
 def sentence_features(source: Tensor, translation: Tensor) -> Tensor:
-    """Fluency [2 hidden]: the translation's mean top state, and its offset from the source's."""
+    """Style [2 hidden]: the translation's mean top state, and its offset from the source's."""
     x, y = source[-1].mean(0), translation[-1].mean(0)
     return torch.cat([y, y - x])
 

@@ -1,0 +1,78 @@
+"""The manual's commands run, and what it points to exists."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import tiny
+from omegaconf import OmegaConf
+from test_study import fill
+
+from hbfl.runs.files import read_lines, write_lines
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+SMALLER = {
+    "study": ["items=40"],
+    "train": [
+        "estimator.name=encoder/model",
+        "estimator.trainer.max_steps=5",
+        "trainer.max_steps=2",
+    ],
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_tutorial_runs(hbfl, tmp_path, monkeypatch, capsys):
+    """On tiny random models and generated text, with simulated raters."""
+    for name in "text", "t5", "encoder":
+        (tmp_path / name).mkdir()
+    for family in "t5", "encoder":
+        tiny.save_model(family, tmp_path / family)
+    for split, rows in ("train", slice(16, 80)), ("dev", slice(8)), ("test", slice(8, 16)):
+        write_lines(tmp_path / f"text/{split}.de", tiny.SOURCES[rows])
+        if split != "train":
+            write_lines(tmp_path / f"text/{split}.en", tiny.REFERENCES[rows])
+
+    page = ROOT / "docs/tutorial.md"
+    script = "".join(blocks(page, "sh")).replace("\\\n", "")
+    for line in script.replace("google/flan-t5-small", "t5/model").splitlines():
+        _, command, *overrides = shlex.split(line)
+        hbfl(command, *overrides, *SMALLER.get(command, []), cwd=tmp_path)
+        if command == "study":
+            fill(tmp_path / "study/sheets", lambda text: 1 + len(text) % 5)
+    assert read_lines(tmp_path / "new.en") == read_lines(tmp_path / "run/test.hyp")
+    assert all((tmp_path / name / "report.html").exists() for name in ("trust", "report"))
+    monkeypatch.chdir(tmp_path)
+    exec(*blocks(page, "python"))
+    assert capsys.readouterr().out.endswith("\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_headings_and_functions(page):
+    for label, file, anchor in re.findall(r"\[([^]]*)\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+        for name in re.findall(r"`(\w+)`", label) if file.endswith(".py") else []:
+            assert re.search(rf"(def|class) {name}\b", target.read_text()), name
+
+
+def test_the_reference_names_every_setting_of_train():
+    def leaves(node):
+        for name, value in node.items():
+            yield from leaves(value) if isinstance(value, dict) and name != "columns" else [name]
+
+    words = set(re.findall(r"\w+", (ROOT / "docs/settings.md").read_text()))
+    for name in "train", "inputs", "tables", "metrics", "safeguards/default", "logger/wandb":
+        config = OmegaConf.to_container(OmegaConf.load(ROOT / f"conf/{name}.yaml"))
+        own = {
+            key: value for key, value in config.items() if key not in ("defaults", "hydra", "kind")
+        }
+        assert set(leaves(own)) <= words
