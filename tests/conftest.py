@@ -4,12 +4,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import tiny
-from launch import Command
+from launch import BRIEF, Command
 
 from hbfl.data.demo.files import write_demo
 from hbfl.runs.files import write_lines
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_xdist_setupnodes():
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already fill the cores
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +27,9 @@ def shared():
 
 @pytest.fixture(scope="session")
 def cache_dir(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+    """Parallel workers share it, as a sweep's jobs do."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +63,7 @@ def experiment(hbfl):
     def run(name):
         if name not in finished:
             short = ["trainer.max_steps=60"] * name.startswith(("rl", "opl", "recommended"))
-            finished[name] = hbfl("train", f"+experiment={name}", "logger=csv", *short)
+            finished[name] = hbfl("train", f"+experiment={name}", *BRIEF, *short)
         return finished[name]
 
     return run

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import resource
 import runpy
+import signal
 import sys
 import time
 from pathlib import Path
@@ -17,6 +18,11 @@ _server.set_forkserver_preload(
         *["torch._dynamo", "transformers.modeling_utils", "transformers.models.auto.modeling_auto"],
     ]
 )
+
+# For the demo: an estimator that is good enough, and models that merely run.
+BRIEF = ["estimator.trainer.max_epochs=4", "logger=csv"]
+SMALL = ["policy.model.embedding=16", "policy.model.hidden=16", "policy.beam_size=1"]
+SMALL += ["estimator.model.hidden=4", "estimator.model.filters=2"]
 
 
 class Command:
@@ -37,8 +43,8 @@ class Command:
             assert self.process.is_alive(), self.stderr
             time.sleep(0.01)
 
-    def stop(self, signal):
-        os.kill(self.process.pid, signal)
+    def stop(self, number):
+        os.kill(self.process.pid, number)
         return self.wait()
 
     def wait(self):
@@ -63,6 +69,7 @@ class Command:
 def _main(name, words, cwd, env, streams):
     if size := env.get("DISK_SIZE"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     os.chdir(cwd)
     os.environ.update(env)
     for number in range(3):

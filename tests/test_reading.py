@@ -208,7 +208,9 @@ def test_cardinal_targets_by_hand(read):
 def test_q_counts_a_tie_as_half_whichever_side_came_first(read):
     rows = "s,p,q,a\ns,q,p,b\ns,q,p,tie\ns,q,p,a\n"
     ratings = read(f"source,translation_a,translation_b,preference\n{rows}")
-    assert training_targets(ratings).to_numpy().tolist() == [["s", "p", "q", 0.625, 2, 1]]
+    assert training_targets(ratings).to_numpy().tolist() == [
+        ["s", "p", "q", 0.625, 2, 1, "pairwise"]
+    ]
     counts_errors = replace(ratings, higher_is_better=False)  # says nothing about preferences
     assert training_targets(counts_errors)["target"].item() == 0.625
     assert ratings.as_given().iloc[:, 1:].to_csv(index=False, header=False) == rows

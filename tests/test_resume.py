@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import tiny
 import torch
+from launch import SMALL
 from pytorch_lightning import LightningModule
 from test_fit import Rows
 
@@ -127,7 +128,7 @@ def test_translating_repeats_only_the_missing_batches(tmp_path, monkeypatch):
 
 
 def test_the_demo_survives_being_killed_in_each_stage(tmp_path):
-    short = ["pretrain.trainer.max_epochs=1", "estimator.trainer.max_epochs=4"]
+    short = [*SMALL, "pretrain.trainer.max_epochs=2", "estimator.trainer.max_epochs=4"]
     report = faults.run(tmp_path, 4, [*short, "trainer.max_steps=20", "safeguards.keep_best=false"])
     assert sum("Resuming after" in line for line in report) >= 2
 

@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import tiny
+from launch import BRIEF
 
 from hbfl.data.demo.raters import make_pair, make_raters
 from hbfl.feedback.questionnaire import closing_answers
@@ -135,7 +136,7 @@ def test_the_loop_from_study_to_translation(hbfl, experiment, demo, tmp_path, fe
     assert results["alpha/raw"] > 0.2 and results["intra/mean"] > 0.2
     assert results[f"{feedback}/difficulty/mean"] == 7 and "not read" not in checked.stderr
 
-    trained = hbfl("train", f"ratings.path={sheets}", "trainer.max_steps=40", "logger=csv")
+    trained = hbfl("train", f"ratings.path={sheets}", "trainer.max_steps=40", *BRIEF)
     assert trained.results["test/bleu"] > trained.results["baseline/bleu"] + 2
     text = (demo / "adapt.test.de").read_text()
     run = hbfl("translate", f"policy.checkpoint={trained.folder}/policy.ckpt", stdin=text)

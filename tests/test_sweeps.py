@@ -9,11 +9,13 @@ import sys
 
 import pandas as pd
 import pytest
+from launch import BRIEF, SMALL
 from test_reliability_command import Page
 
 
 def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_path):
     quick = [
+        *SMALL,
         "pretrain.trainer.max_epochs=1",
         "estimator.trainer.max_epochs=1",
         "trainer.max_steps=2",
@@ -37,7 +39,7 @@ def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_pa
 
 def test_table_3_is_one_sweep_on_one_set_of_hypotheses(hbfl, cache_dir):
     quick = ["estimator.auxiliary.sources=50", "estimator.trainer.max_epochs=1", "logger=csv"]
-    run = hbfl("train", "-m", "+sweep=table3", *quick)
+    run = hbfl("train", "-m", "+sweep=table3", *quick, "estimator.model.filters=2")
     jobs = [json.loads((run.folder / str(job) / "results.json").read_text()) for job in range(4)]
     assert [job["ratings/raters"] for job in jobs] == [16, 16, 14, 14]
     assert ["filter/threshold" in job for job in jobs] == [False, True, False, True]
@@ -49,20 +51,15 @@ def test_a_learning_curve_encodes_its_texts_once(hbfl, own_files, tmp_path):
     curve = ["-m", "+sweep=learning_curve", "ratings.feedback=cardinal", "estimator.items=20,80"]
     run = hbfl("train", *curve, "ratings.filter=none,item", *own_files, "cache_dir=c", cwd=tmp_path)
     files = sorted(run.folder.glob("[0-9]/results.json"))
-    assert {json.loads(file.read_text())["estimator/train_items"] for file in files} <= {
-        17,
-        18,
-        69,
-        70,
-        71,
-    }
+    sizes = {json.loads(file.read_text())["estimator/train_items"] for file in files}
+    assert sizes <= {17, 18, 69, 70, 71}
     # The rated texts, the damage to train against, and the audit's two kinds of text.
     assert len(files) == 4 and len(list(tmp_path.glob("c/features/*/"))) == 4
 
 
 def test_one_command_makes_the_papers_tables_and_figure(hbfl, demo):
     files = [f"ratings.{kind}={demo}/{kind}.csv" for kind in ("cardinal", "pairwise")]
-    run = hbfl("train", "+sweep=paper", *files, "trainer.max_steps=4", "logger=csv")
+    run = hbfl("train", "+sweep=paper", *files, "trainer.max_steps=4", *BRIEF)
     report = run.folder / "report"
     tables = {path.stem: pd.read_csv(path) for path in report.glob("tables/*.csv")}
     assert {name: len(table) for name, table in tables.items()} == {
@@ -115,7 +112,7 @@ def test_the_slurm_preset_submits_an_array_that_asks_for_gpus(hbfl, tmp_path):
 
 
 def test_waiting_jobs_take_over_from_a_killed_one(hbfl, tmp_path):
-    quick = ["pretrain.trainer.max_epochs=2", "estimator.trainer.max_epochs=1", "logger=csv"]
+    quick = [*SMALL, "estimator.trainer.max_epochs=1", "logger=csv"]
     job = [
         "train",
         "+experiment=rl_pairwise",

@@ -7,12 +7,13 @@ import sys
 import pandas as pd
 import pytest
 import sacrebleu
+from launch import BRIEF
 from test_config import EXPERIMENTS
 
 from hbfl.__main__ import COMMANDS
 from hbfl.runs.files import read_lines, write_lines
 
-SHORT = ["trainer.max_steps=60", "logger=csv"]
+SHORT = ["trainer.max_steps=60", *BRIEF]
 
 
 def gain(run):
@@ -47,7 +48,7 @@ def test_the_gain_comes_from_the_ratings(hbfl, experiment):
 
 @pytest.mark.parametrize("learner", ["best_of_k", "dpo", "supervised"])
 def test_the_other_learners_learn(hbfl, learner):
-    assert gain(hbfl("train", f"learner={learner}", "trainer.max_steps=40", "logger=csv")) > 2
+    assert gain(hbfl("train", f"learner={learner}", "trainer.max_steps=40", *BRIEF)) > 2
 
 
 def test_without_any_reference_a_run_learns_and_makes_up_no_score(hbfl, experiment, demo, tmp_path):
@@ -96,7 +97,7 @@ def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experi
     again = hbfl("train", "seed=2", cwd=done.folder.parent, check=False)
     assert "other settings (seed was 1)" in again.stderr and done.results == before
     assert "baseline" in record.read_text() and "seed" not in record.read_text()
-    again = hbfl("train", "+experiment=baseline", "logger=csv", cwd=done.folder.parent)
+    again = hbfl("train", "+experiment=baseline", *BRIEF, cwd=done.folder.parent)
     assert "finished already" in again.stderr and again.stdout == done.stdout
     backwards = ["+experiment=baseline", "data.source_lang=en", "data.target_lang=de", "logger=csv"]
     run = hbfl("train", *backwards, f"policy.checkpoint={done.folder / 'policy.ckpt'}", check=False)
