@@ -7,6 +7,7 @@ python -m benchmarks.item_choice SEEDS
 """
 
 import sys
+import warnings
 from random import Random
 
 import pandas as pd
@@ -91,6 +92,7 @@ def trial(feedback, seed):
 
 if __name__ == "__main__":
     quiet_libraries()
+    warnings.simplefilter("ignore")
     console.quiet = True
     for feedback in "cardinal", "pairwise":
         table = pd.DataFrame(trial(feedback, seed) for seed in range(int(sys.argv[1])))

@@ -63,12 +63,8 @@ def server(program, folder):
 def check(call, folder, feedback):
     write_texts(folder)
     study = Command("study", [*FILES, f"feedback={feedback}", "raters=2", "items=8"], folder, {})
-    files, answer, random, given = (
-        study.wait().folder / "label_studio",
-        ANSWER[feedback],
-        Random(0),
-        [],
-    )
+    files, answer = study.wait().folder / "label_studio", ANSWER[feedback]
+    random, given = Random(0), []
     for rater in "rater-1", "rater-2":
         config = {"title": rater, "label_config": (files / "config.xml").read_text()}
         project = f"projects/{json.loads(call('projects', config))['id']}"
