@@ -9,8 +9,8 @@ import pandas as pd
 from hbfl.feedback.ratings import Feedback
 from hbfl.metrics.sacre import SacreScorer
 
-MAX_CHARACTERS = 2000  # of a text that a rater can take in
-_BAND = 200  # pairs
+MAX_CHARACTERS = 1000  # of a text: a spreadsheet's row shows no more
+_BANDS, _LEAST_BAND = 10, 25  # of source length; pairs in each
 
 
 def ratable(outputs: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def informative_pairs(outputs: pd.DataFrame, language: str) -> pd.DataFrame:
     else:
         gap = -(chrf(x, y) + chrf(y, x))
     # Short texts have the widest gaps, so pairs compete only with those of like length.
-    band = a["source"].str.len().rank(method="first") // _BAND
+    band = a["source"].str.len().rank(method="first") // max(_LEAST_BAND, len(a) // _BANDS)
     length_gap = (x.str.len() - y.str.len()).abs()
     merit = 2 * gap.groupby(band).rank(pct=True) - length_gap.groupby(band).rank(pct=True)
     table = pd.DataFrame({"source": a["source"], "translation_a": x, "translation_b": y})

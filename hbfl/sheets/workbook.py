@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from io import BytesIO
 
 import pandas as pd
+from rich.cells import cell_len
 from xlsxwriter import Workbook
 
 from hbfl.feedback.columns import CLOSING_COLUMNS
@@ -12,6 +13,7 @@ from hbfl.runs.tables.write import add_text_sheet
 from hbfl.sheets.wording import ANSWERS, GUIDANCE, LAST_QUESTION, QUESTION
 
 _TEXT_WIDTH, _WIDTH = 120, 13  # of all text columns together, and of each other column
+_LINE, _TALLEST = 15, 409  # points; the second is Excel's limit for a row
 
 
 def workbook(rater: str, rows: pd.DataFrame, feedback: Feedback) -> bytes:
@@ -44,15 +46,17 @@ def _form(
 ) -> None:
     """The last column is for the rater, with a drop-down of `answers`."""
     sheet, last = add_text_sheet(book, title), len(table.columns) - 1
-    cell = {"valign": "top", "align": "left", "bottom": 1, "bottom_color": "#CCCCCC"}
+    cell = {"valign": "top", "align": "left", "border": 1, "border_color": "#CCCCCC"}
     plain, answer = book.add_format(cell), book.add_format(cell | {"bg_color": "#FFF7CC"})
     text = book.add_format(cell | {"text_wrap": True, "num_format": "@"})  # stays text if edited
     header = book.add_format({"bold": True, "bottom": 2})
     texts = table.filter(regex="source|translation|question").columns
+    width = _TEXT_WIDTH // max(2, len(texts))
+    # Not every spreadsheet fits a row to its wrapped text.
+    for row, length in enumerate(table[texts].map(cell_len).max(axis=1), 1):
+        sheet.set_row(row, min(_TALLEST, _LINE * (length // (width - 4) + 1.5)))
     for column, (name, values) in enumerate(table.items()):
-        sheet.set_column(
-            column, column, _TEXT_WIDTH / max(2, len(texts)) if name in texts else _WIDTH
-        )
+        sheet.set_column(column, column, width if name in texts else _WIDTH)
         sheet.write_string(0, column, name, header)
         style = text if name in texts else answer if column == last else plain
         sheet.write_column(1, column, values.tolist(), style)
