@@ -37,17 +37,12 @@ class Benchmarks:
         for name, model, prompt, ratio in self._models():
             self._prepare("rl_step", data=self.data, model=model, work=self.work)
             for precision in self.options.precisions:
-                settings = [
-                    *["data=custom", "policy=hf", f"policy.name={model}", "learner.lr=1e-7"],
-                    *(f"data.adapt.{part}={self.folder}/test" for part in ("valid", "test")),
-                    *[f"data.adapt.train={self.folder}/train", f"policy.max_length_ratio={ratio}"],
-                    *[
-                        "reward=chrf",
-                        "reward._target_=benchmarks.ours.TimedChrf",
-                        "safeguards=none",
-                    ],
-                    *[f"trainer.precision={precision}", *self._scratch()],
-                ]
+                settings = ["data=custom", "policy=hf", f"policy.name={model}", "learner.lr=1e-7"]
+                settings += [f"data.adapt.{part}={self.folder}/test" for part in ("valid", "test")]
+                settings += [f"data.adapt.train={self.folder}/train", "safeguards=none"]
+                settings += ["reward=chrf", "reward._target_=benchmarks.ours.TimedChrf"]
+                settings += [f"policy.max_length_ratio={ratio}", f"trainer.precision={precision}"]
+                settings += self._scratch(f"{Path(model).name}-{precision}")
                 same = {"model": model, "prompt": prompt, "ratio": ratio, "precision": precision}
                 commands = {
                     "hbfl": [sys.executable, "-m", "hbfl.train", *settings],
@@ -109,7 +104,8 @@ class Benchmarks:
 
     def sweep(self):
         """On the demo's generated text and simulated raters."""
-        job = ["+experiment=rl_pairwise", "trainer.max_steps=20"]
+        job = ["+experiment=rl_pairwise", "trainer.max_steps=5"]
+        job += ["pretrain.trainer.max_epochs=1", "estimator.trainer.max_epochs=1"]
         values = ["0.3", "0.4", "0.5", "0.6", "0.8", "1.0"]
         swept = ["-m", *job, f"learner.temperature={','.join(values)}", *self._scratch("sweep")]
         together = time_command("train", *swept)[0]
@@ -145,7 +141,7 @@ class Benchmarks:
         command = worker(f"work.{function}", **arguments)
         subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
 
-    def _scratch(self, name="run"):
+    def _scratch(self, name):
         folder = self.folder / name
         return [
             f"cache_dir={folder}/cache",

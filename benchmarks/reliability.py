@@ -1,10 +1,8 @@
 """Time alpha beside the krippendorff package, and the whole command on small and large files.
 
-python benchmarks/reliability.py DATA/wmt17-da-deen/ratings.csv.gz
+python -m benchmarks.reliability DATA/wmt17-da-deen/ratings.csv.gz
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +13,7 @@ import krippendorff
 import numpy as np
 import pandas as pd
 
+from benchmarks.race import time_command
 from hbfl.agreement.alpha import alpha
 from hbfl.feedback.read import read_ratings
 
@@ -55,15 +54,9 @@ def simulate(path: Path, rows: int) -> Path:
     return path
 
 
-def time_command(path: Path, folder: Path, *overrides: str) -> None:
+def time_file(path: Path, folder: Path, *overrides: str) -> None:
     settings = [f"ratings.path='{path}'", f"hydra.run.dir={folder / 'run'}", *overrides]
-    start = time.perf_counter()
-    job = subprocess.Popen(
-        [sys.executable, "-m", "hbfl.reliability", *settings], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(job.pid, 0)
-    assert status == 0
-    seconds, gigabytes = time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    seconds, gigabytes = time_command("reliability", *settings)
     print(f"{path.name} {' '.join(overrides)}: {seconds:.1f} s, {gigabytes:.2f} GB")
 
 
@@ -71,8 +64,8 @@ if __name__ == "__main__":
     real = Path(sys.argv[1])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        time_command(real, folder)
+        time_file(real, folder)
         for rows in (1_000, 100_000, 1_000_000):
-            time_command(path := simulate(folder / f"simulated-{rows}.csv", rows), folder)
-        time_command(path, folder, "ratings.level=ordinal")
+            time_file(path := simulate(folder / f"simulated-{rows}.csv", rows), folder)
+        time_file(path, folder, "ratings.level=ordinal")
     compare_alpha(real)  # last: on Linux a child inherits its parent's peak memory
