@@ -12,6 +12,6 @@ pretrain:
   lr: 1e-4
 
 learner:
-  lr: 5e-5
+  lr: 2e-4
   max_tokens: 48
-  trainer: {max_steps: 100, val_check_interval: 20, precision: auto}
+  trainer: {max_steps: 50, val_check_interval: 25, precision: auto}
