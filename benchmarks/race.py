@@ -76,7 +76,7 @@ def race(title, unit, commands, laps, warm_up=1):
     for name, score in scores.items():
         ratio = "" if name == "hbfl" else f"  hbfl is {scores['hbfl'].rate / score.rate:.2f}x"
         print(
-            f"  {name:<14}{score.rate:>12,.2f} {unit}  {score.gigabytes:5.2f} GB{ratio}", flush=True
+            f"  {name:<14}{score.rate:>12,.3f} {unit}  {score.gigabytes:5.2f} GB{ratio}", flush=True
         )
 
 

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hbfl.data.batching import Tokens
+from hbfl.modeling import products
 from hbfl.modeling.products import inference, linear
 from hbfl.modeling.subwords import BOS
 from hbfl.policies import HfPolicy, hf, sampling, scoring, search, translate
@@ -102,7 +103,8 @@ def test_the_gru_gives_the_gradient_of_a_plain_one():
     assert_close(scored(policy), with_gradient(plain, policy), atol=1e-4, rtol=1e-3)
 
 
-def test_products_are_those_of_pytorch():
+def test_products_are_those_of_pytorch(monkeypatch):
+    monkeypatch.setattr(products, "_outruns_mkl", products._suits_onednn)  # on any CPU
     torch.manual_seed(0)
     layer, x = nn.Linear(70, 33), torch.randn(2, 9, 70, requires_grad=True)
     inputs = x, *layer.parameters()

@@ -1,7 +1,7 @@
 """Matrix products at the CPU's full speed, in the precision that they would have had anyway.
 
-PyTorch sends float32 products to MKL, which runs at half speed on AMD. Its other library, oneDNN,
-does not, and is faster still on weights that were packed into its own layout beforehand.
+PyTorch sends float32 products to MKL, which leaves AMD's AVX-512 unused. Its other library, oneDNN,
+does not, and on any CPU it is faster for few rows, given weights packed into its own layout.
 """
 
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         if (key := (weight.data_ptr(), weight.shape, dtype)) not in store:
             store[key] = pack(weight, dtype)
         return packed_product(x, store[key], bias)
-    if product_dtype(weight) == torch.float32 and _suits_onednn(weight) and x.numel():
+    if product_dtype(weight) == torch.float32 and _outruns_mkl(weight) and x.numel():
         rows = x.reshape(-1, x.shape[-1])
         result: Tensor = _Product.apply(rows, _dense(weight), bias)  # type: ignore[no-untyped-call]
         return result if x.ndim == 2 else result.view(*x.shape[:-1], -1)
@@ -75,12 +75,16 @@ def accelerate(model: nn.Module) -> None:
 
 def summed_outer(grad: Tensor, x: Tensor) -> Tensor:
     """A weight's gradient grad.T @ x, for [n, outputs] and [n, inputs]."""
-    if x.dtype != torch.float32 or not _suits_onednn(x):
+    if x.dtype != torch.float32 or not _outruns_mkl(x):
         return grad.T @ x
     # oneDNN copies its first factor if that is transposed, so the smaller copy is chosen.
     if grad.numel() > x.numel() + grad.shape[1] * x.shape[1]:
         return _product(x.T, _dense(grad.T)).T
     return _product(grad.T, _dense(x.T))
+
+
+def _outruns_mkl(weight: Tensor) -> bool:
+    return _suits_onednn(weight) and bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 
 def _suits_onednn(weight: Tensor) -> bool:

@@ -11,7 +11,7 @@ from hbfl.data.batching import Tokens
 from hbfl.policies.base import Policy
 from hbfl.policies.softmax import chosen_log_probs
 
-CHUNK_TOKENS = {"cpu": 1600, "cuda": 12_000}  # source and target tokens scored at a time
+CHUNK_TOKENS = {"cpu": 1000, "cuda": 12_000}  # source and target tokens scored at a time
 
 
 def token_log_probs(
