@@ -13,7 +13,7 @@ class TokenStore:
     """All ids in one flat file, of two bytes each where the vocabulary allows."""
 
     def __init__(self, path: Path, vocabulary: int) -> None:
-        self.flat = np.memmap(path, np.min_scalar_type(vocabulary), "r")
+        self.path, self.dtype = path, np.min_scalar_type(vocabulary)
         self.lengths = np.fromfile(path.with_suffix(".lengths"), np.int32)
         self.ends = self.lengths.cumsum()
 
@@ -38,4 +38,5 @@ class TokenStore:
     def batch(self, rows: Sequence[int]) -> Tokens:
         ends, lengths = self.ends[rows], self.lengths[rows]
         spans = zip(ends - lengths, ends, strict=True)
-        return Tokens.pad([self.flat[start:end].tolist() for start, end in spans])
+        flat = np.memmap(self.path, self.dtype, "r")  # anew, so that pages once read are let go
+        return Tokens.pad([flat[start:end].tolist() for start, end in spans])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from hbfl.feedback.columns import ORDER
+from hbfl.feedback.names import ORDER
 from hbfl.runs.errors import UserError
 from hbfl.runs.tables import Table, column_key
 

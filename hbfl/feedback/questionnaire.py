@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from hbfl.feedback.columns import ALIASES, as_text
+from hbfl.feedback.columns import as_text
 from hbfl.feedback.formats import is_closing_question
+from hbfl.feedback.names import ALIASES
 from hbfl.feedback.values import read_numbers
 from hbfl.runs.console import warn
 from hbfl.runs.errors import UserError

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from hbfl.feedback.columns import KNOWN_NAMES, find_columns, standard_columns
+from hbfl.feedback.columns import find_columns, standard_columns
 from hbfl.feedback.formats.rankings import parse_xml
 from hbfl.feedback.formats.records import frame, has, records
+from hbfl.feedback.names import KNOWN_NAMES
 from hbfl.runs.errors import UserError
 from hbfl.runs.tables import Table, read_tables
 from hbfl.runs.tables.table import file_format

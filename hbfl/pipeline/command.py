@@ -56,6 +56,10 @@ def run_command(
 
     `after_sweep` gets the sweep's folder, even if some jobs failed.
     """
+    if {"-h", "--help"} & set(sys.argv):  # Hydra's own way first lists all groups, slowly
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            print(hydra.compose(name, return_hydra_config=True).hydra.help.template)
+        return
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -18,7 +18,7 @@ from pydantic import (
     field_validator,
 )
 
-from hbfl.feedback.columns import ALIASES
+from hbfl.feedback.names import ALIASES
 from hbfl.runs.errors import UserError
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -31,7 +31,7 @@ Component = dict[str, Any]  # a `_target_` and its arguments, checked by `compon
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class TrainerSettings(Section):

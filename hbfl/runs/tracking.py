@@ -4,13 +4,13 @@ import csv
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import PROGRESS, write_text
-from hbfl.runs.tables import write_table
+from hbfl.runs.files import PROGRESS, write_lines
+
+if TYPE_CHECKING:  # --help must not wait for pandas
+    import pandas as pd
 
 Results = dict[str, float | int | bool | str | None]
 
@@ -20,7 +20,7 @@ class Tracker:
 
     def log(self, metrics: Mapping[str, float], step: int) -> None: ...
 
-    def table(self, name: str, table: pd.DataFrame) -> None: ...
+    def table(self, name: str, table: "pd.DataFrame") -> None: ...
 
     def image(self, name: str, path: Path) -> None: ...
 
@@ -39,16 +39,17 @@ class CsvTracker(Tracker):
     def log(self, metrics: Mapping[str, float], step: int) -> None:
         self.writer.writerows((step, name, value) for name, value in metrics.items())
 
-    def table(self, name: str, table: pd.DataFrame) -> None:
+    def table(self, name: str, table: "pd.DataFrame") -> None:
+        from hbfl.runs.tables import write_table
+
         write_table(self.folder / "tables" / f"{name}.csv", table)
 
     def finish(self, results: Results, failed: bool) -> None:
         self.file.close()
         if self.resumed and not failed:  # the steps since the last save were logged twice
-            rows = pd.read_csv(self.path, dtype=str, on_bad_lines="skip").dropna()
-            write_text(
-                self.path, rows.drop_duplicates(["step", "name"], keep="last").to_csv(index=False)
-            )
+            lines = [line for line in self.path.read_text().splitlines() if line.count(",") == 2]
+            latest = {line.rpartition(",")[0]: line for line in lines}
+            write_lines(self.path, latest.values())
 
 
 class WandbTracker(CsvTracker):
@@ -83,7 +84,7 @@ class WandbTracker(CsvTracker):
         super().log(metrics, step)
         self.run.log({**metrics, "step": step})
 
-    def table(self, name: str, table: pd.DataFrame) -> None:
+    def table(self, name: str, table: "pd.DataFrame") -> None:
         super().table(name, table)
         self.run.log({name: self.wandb.Table(dataframe=table)})
 

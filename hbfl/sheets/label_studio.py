@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import pandas as pd
 
-from hbfl.feedback.columns import ASSIGNED
+from hbfl.feedback.names import ASSIGNED
 from hbfl.feedback.ratings import ANSWER, SIDES, Feedback
 from hbfl.sheets.wording import ANSWERS, CRITERIA, QUESTION
 

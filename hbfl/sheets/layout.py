@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from hbfl.feedback.columns import ORDER
+from hbfl.feedback.names import ORDER
 from hbfl.feedback.ratings import SIDES
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from rich.cells import cell_len
 from xlsxwriter import Workbook
 
-from hbfl.feedback.columns import CLOSING_COLUMNS
+from hbfl.feedback.names import CLOSING_COLUMNS
 from hbfl.feedback.ratings import ANSWER, Feedback
 from hbfl.runs.tables.write import add_text_sheet
 from hbfl.sheets.wording import ANSWERS, GUIDANCE, LAST_QUESTION, QUESTION

@@ -9,8 +9,9 @@ from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
-from hbfl.feedback.columns import CLOSING_COLUMNS, KNOWN_NAMES, match_columns
+from hbfl.feedback.columns import match_columns
 from hbfl.feedback.formats import appraise, argilla, label_studio, preferences, rankings
+from hbfl.feedback.names import CLOSING_COLUMNS, KNOWN_NAMES
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
 from hbfl.runs.tables import Table, column_key, read_tables

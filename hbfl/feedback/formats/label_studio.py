@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from hbfl.feedback.columns import ASSIGNED, KNOWN_NAMES, match_columns
+from hbfl.feedback.columns import match_columns
 from hbfl.feedback.formats.records import frame, has, name_answer, nested, records
+from hbfl.feedback.names import ASSIGNED, KNOWN_NAMES
 from hbfl.feedback.values import PREFERENCES, all_preferences
 from hbfl.runs.tables import Table, column_key
 
