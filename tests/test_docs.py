@@ -19,6 +19,7 @@ SMALLER = {
         "estimator.name=encoder/model",
         "estimator.trainer.max_steps=5",
         "trainer.max_steps=2",
+        "learner.max_tokens=200",
     ],
 }
 
