@@ -43,7 +43,9 @@ def test_the_tutorial_runs(hbfl, tmp_path, monkeypatch, capsys):
     script = "".join(blocks(page, "sh")).replace("\\\n", "")
     for line in script.replace("google/flan-t5-small", "t5/model").splitlines():
         _, command, *overrides = shlex.split(line)
-        hbfl(command, *overrides, *SMALLER.get(command, []), cwd=tmp_path)
+        hbfl(
+            command, f"hydra.run.dir={command}", *overrides, *SMALLER.get(command, []), cwd=tmp_path
+        )
         if command == "study":
             fill(tmp_path / "study/sheets", lambda text: 1 + len(text) % 5)
     assert read_lines(tmp_path / "new.en") == read_lines(tmp_path / "run/test.hyp")
