@@ -12,6 +12,9 @@ import pytest
 from launch import BRIEF, SMALL
 from test_reliability_command import Page
 
+from hbfl.reporting.runs import Job
+from hbfl.reporting.summary import agreement_table, distinct_agreements
+
 
 def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_path):
     quick = [
@@ -71,6 +74,14 @@ def test_one_command_makes_the_papers_tables_and_figure(hbfl, demo):
     assert {link[:22] for link in page.links} == {"data:image/png;base64,"}
     assert len(page.links) == 3 and "Simulated" in page.text
     assert r"rl\_cardinal" in (report / "tables.tex").read_text()
+
+
+def test_seeds_that_disagree_each_keep_their_agreement_table(tmp_path):
+    jobs = [Job(tmp_path / str(seed), {}, {}) for seed in range(3)]
+    for job, alpha in zip(jobs, ["0.1", "0.2", "0.1"], strict=True):
+        (job.folder / "tables").mkdir(parents=True)
+        (job.folder / "tables" / "agreement.csv").write_text(f"Alpha\n{alpha}\n")
+    assert agreement_table(distinct_agreements(jobs))["Alpha"].tolist() == ["0.1", "0.2"]
 
 
 def test_a_report_averages_seeds_and_names_failed_jobs(hbfl, own_files, tmp_path):

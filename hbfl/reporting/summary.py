@@ -25,10 +25,10 @@ def distinct_agreements(jobs: Sequence[Job]) -> list[Job]:
 
 
 def agreement_table(jobs: Sequence[Job]) -> pd.DataFrame:
-    tables = {job.label(): job.table("agreement") for job in jobs}
+    tables, labels = [job.table("agreement") for job in jobs], [job.label() for job in jobs]
     if len(tables) < 2:
-        return next(iter(tables.values()), pd.DataFrame())
-    return pd.concat(tables, names=["Job"]).reset_index("Job").fillna("")
+        return next(iter(tables), pd.DataFrame())
+    return pd.concat(tables, keys=labels, names=["Job"]).reset_index("Job").fillna("")
 
 
 def estimator_table(jobs: Sequence[Job]) -> pd.DataFrame:
