@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 _packed: ContextVar[dict[object, Tensor] | None] = ContextVar("packed", default=None)
+_AVX512 = bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 
 @contextmanager
@@ -84,7 +85,7 @@ def summed_outer(grad: Tensor, x: Tensor) -> Tensor:
 
 
 def _outruns_mkl(weight: Tensor) -> bool:
-    return _suits_onednn(weight) and bool(torch.cpu.get_capabilities().get("avx512_f"))
+    return _AVX512 and _suits_onednn(weight)
 
 
 def _suits_onednn(weight: Tensor) -> bool:

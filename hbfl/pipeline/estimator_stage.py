@@ -50,6 +50,7 @@ class EstimatorStage:
         self.build = bind(config.model, "estimator.model")
         self.given = load_estimator(config.checkpoint) if config.checkpoint else None
         if self.given is not None:
+            self._set_style(self.given)
             return
         if self.build.wants("name") != bool(config.name):
             raise UserError("estimator.name names the pretrained models of estimator=encoder.")
@@ -91,7 +92,6 @@ class EstimatorStage:
     @property
     def estimator(self) -> Estimator:
         estimator = load_estimator(self.checkpoint) if self.given is None else self.given
-        self._set_style(estimator)
         return estimator.requires_grad_(False).to(self.job.device)
 
     @cached_property

@@ -17,10 +17,12 @@ from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
 from hbfl.runs.run import Run
 
+_HARDWARE = {"accelerator", "devices"}
+
 
 def decisive(options: dict[str, Any]) -> dict[str, Any]:
     """The trainer options that belong in a cache key: where a stage ran does not."""
-    return {name: v for name, v in options.items() if name not in ("accelerator", "devices")}
+    return {name: v for name, v in options.items() if name not in _HARDWARE}
 
 
 class Job:
@@ -90,6 +92,4 @@ class Job:
 
     @property
     def _hardware(self) -> dict[str, Any]:
-        return self.settings.trainer.model_dump(
-            include={"accelerator", "devices"}, exclude_none=True
-        )
+        return self.settings.trainer.model_dump(include=_HARDWARE, exclude_none=True)
