@@ -41,6 +41,14 @@ estimator:
   decay: false  # lower the learning rate to 0 over the run
   tuning: {steps: 0, lr: 1e-5, batch_size: 16}  # after the head, train the encoders too
 
+imitation:  # before the learner, train on each source's best-rated translation
+  enabled: false
+  lr: 1e-3  # a share of each weight matrix's scale
+  batch_size: 20
+  max_tokens: 64  # longer sources are left out
+  slowdown: 2  # if it helps, learner.lr is divided by this: a better policy has more to lose
+  trainer: {max_steps: 150, max_epochs: 2, val_check_interval: 75, log_every_n_steps: 5}
+
 learner:
   learns_from: samples  # or the given ratings, preferences or references themselves
   temperature: 0.5  # tau
@@ -92,6 +100,7 @@ hydra:
       policy=        gru, gru_paper, hf (with policy.name=); or policy.checkpoint=FILE;
                      policy.lora=RANK for large models
       estimator=     bilstm_cnn, encoder (with estimator.name=); or estimator.checkpoint=FILE
+      imitation.*    enabled=true: first train on the best-rated translations, as recommended does
       learner=       mrt, rloo, reinforce, best_of_k, opl, dpo, supervised;
                      learner.temperature=, learner.k=, learner.lr=
       reward=        estimator; the controls constant and shuffled; the ceilings sbleu and chrf

@@ -4,3 +4,4 @@ defaults:
   - override /learner: rloo
 
 ratings: {feedback: all}
+imitation: {enabled: true}

@@ -11,6 +11,9 @@ policy:
 pretrain:
   lr: 1e-4
 
+imitation:
+  trainer: {precision: auto}
+
 learner:
   lr: 2e-4
   max_tokens: 48

@@ -59,6 +59,24 @@ def training_targets(
     )
 
 
+def best_translations(targets: pd.DataFrame) -> pd.DataFrame:
+    """Each `source` with its `translation` of the greatest lead, if any has one.
+
+    A rating leads by how far it is above the mean; a side of pairs, by the sum of its Q - 1/2.
+    """
+    rated = targets["feedback"] == "cardinal"
+    lead = targets["target"] - rated.map({True: targets["target"][rated].mean(), False: 0.5})
+    signs = {"translation": 1, "translation_a": 1, "translation_b": -1}
+    sides = pd.concat(
+        pd.DataFrame({"source": targets["source"], "translation": targets[side], "lead": s * lead})
+        for side, s in signs.items()
+        if side in targets
+    )
+    texts = sides.groupby(["source", "translation"], as_index=False).sum()
+    texts = texts[(texts["lead"] > 0) & (texts["translation"] != "")]
+    return texts.loc[texts.groupby("source")["lead"].idxmax(), ["source", "translation"]]
+
+
 def translations(table: pd.DataFrame) -> pd.DataFrame:
     """One row per rated `text`, with its source and reference: all of side a, then side b."""
     shared = table.columns.intersection(["source", "reference"]).tolist()

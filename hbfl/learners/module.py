@@ -18,6 +18,7 @@ class BanditLearnerModule(LightningModule):
     """Validation and optimiser. Subclasses say where translations and rewards come from."""
 
     reward: Reward | None = None
+    prefix = ""  # of the logged names
 
     def __init__(
         self,
@@ -31,13 +32,14 @@ class BanditLearnerModule(LightningModule):
         super().__init__()
         self.policy, self.lr, self.validation = policy, lr, validation
         self.beam_size, self.max_length_ratio = beam_size, max_length_ratio
+        self.monitor = self.prefix + validation.monitor
         policy.disable_dropout()
 
     def validation_step(self, sources: list[str]) -> dict[str, float]:
         share, search = Share(len(sources)), (self.beam_size, self.max_length_ratio)
         texts = share.join_texts(translate(self.policy, sources[share.rows], *search).texts)
         scores = self.validation.scores(texts, self.reward, self.global_step)
-        self.log_dict({f"valid/{name}": v for name, v in scores.items()}, batch_size=1)
+        self.log_dict({f"{self.prefix}valid/{k}": v for k, v in scores.items()}, batch_size=1)
         return scores
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -52,7 +54,8 @@ class BanditLearnerModule(LightningModule):
 
     def _log_training(self, **values: Tensor) -> None:
         for name, value in values.items():
-            self.log(f"train/{name}", value.detach(), prog_bar=name == "reward", batch_size=1)
+            shown = name == "reward"
+            self.log(f"{self.prefix}train/{name}", value.detach(), prog_bar=shown, batch_size=1)
 
 
 def frozen_copy(policy: Policy) -> Policy:

@@ -121,4 +121,4 @@ class Progress(Callback):
 
 
 def _describe(metrics: Mapping[str, Any]) -> str:
-    return "  ".join(f"{name.partition('/')[2]} {float(v):.4g}" for name, v in metrics.items())
+    return "  ".join(f"{name.rpartition('/')[2]} {float(v):.4g}" for name, v in metrics.items())

@@ -1,7 +1,6 @@
 """Bandit learning: joining the policy, the reward and the learner."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from random import Random
 
 import pandas as pd
@@ -17,6 +16,7 @@ from hbfl.learners.validation import Validation
 from hbfl.modeling.fit import Choice, Fitted, fit
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.estimator_stage import EstimatorStage
+from hbfl.pipeline.imitation_stage import ImitationStage
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.named_reward import named_reward
 from hbfl.pipeline.policy_stage import PolicyStage
@@ -54,6 +54,7 @@ class AdaptStage:
             warn("This learner or reward takes no estimator, so estimator.checkpoint goes unused.")
         languages = settings.data.source_lang, settings.data.target_lang
         self.validation = Validation(self._validation_corpus(), *languages)
+        self.imitation = ImitationStage(job, start, self.validation) if self._imitates() else None
 
     def report_overlap(self, test_sources: Sequence[str]) -> None:
         overlap = sum(source in self.seen for source in test_sources)
@@ -64,16 +65,37 @@ class AdaptStage:
         if self.validation.has_references and len(shared) > _STOCK_PHRASES * len(test_sources):
             warn(f"{len(shared)} test sources also choose the checkpoint: scores run high.")
 
-    def adapt(self, policy: Policy) -> Fitted:
-        """Train `policy` in place."""
-        settings = self.job.settings
-        if self.estimator:
+    def adapt(self, policy: Policy) -> bool:
+        """Train `policy` in place, and say whether it has changed."""
+        if self.estimator:  # first, as it may learn from the starting policy's samples
             self.reward = self.estimator.estimator.score
+        imitated = bool(self.imitation and self.imitation.apply(policy))
+        slowdown = self.job.settings.imitation.slowdown if imitated else 1
+        fitted = self._fit(policy, self.config.lr / slowdown)
+        self.job.run.results.update(fitted._asdict())
+        if fitted.best_step:
+            say(f"Keeping the policy from step {fitted.best_step} of {fitted.steps}.")
+        else:
+            start = "imitating" if imitated else "starting"
+            say(f"No step beat the {start} policy on validation, so that is the one kept.")
+        return imitated or fitted.best_step > 0
+
+    def _imitates(self) -> bool:
+        settings = self.job.settings
+        own_ratings = settings.data.name != "custom" and not settings.estimator.checkpoint
+        if not (settings.imitation.enabled and (settings.ratings.files or own_ratings)):
+            return False
+        if not self.validation.has_references:
+            say("Imitation is left out: only validation references can show whether it helps.")
+        return self.validation.has_references
+
+    def _fit(self, policy: Policy, lr: float) -> Fitted:
+        settings = self.job.settings
         # Seeded last, so that a run is the same whether or not earlier stages came from the cache.
         seed_everything(settings.seed, verbose=False)
         say(f"Adapting the policy with {self.objective.target.__name__}")
-        with lora(policy, settings.policy.lora) if settings.policy.lora else nullcontext():
-            module, train = self._learner(policy)
+        with lora(policy, settings.policy.lora):
+            module, train = self._learner(policy, lr)
             data = AdaptationDataModule(
                 train,
                 self.validation.sources,
@@ -83,7 +105,7 @@ class AdaptStage:
                 seed=settings.seed,
             )
             guards = settings.safeguards.model_dump(include=set(Choice._fields))
-            choice = Choice(self.validation.monitor, maximize=True, **guards)
+            choice = Choice(module.monitor, maximize=True, **guards)
             run, state = self.job.run, self.job.run.folder / PROGRESS / "adapt.pt"
             return fit(
                 module, data, self.options, run.tracker, choice, title="Adapting", state=state
@@ -133,10 +155,12 @@ class AdaptStage:
             warn("No validation references: training stops once outputs stray from the start's.")
         return corpus
 
-    def _learner(self, policy: Policy) -> tuple[BanditLearnerModule, list[str] | Log | Preferences]:
+    def _learner(
+        self, policy: Policy, lr: float
+    ) -> tuple[BanditLearnerModule, list[str] | Log | Preferences]:
         settings, config, items = self.job.settings, self.config, self.items
         common = settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
-        common |= {"lr": config.lr, "validation": self.validation}
+        common |= {"lr": lr, "validation": self.validation}
         reward = self.reward or (lambda *_: items["target"].tolist())
         reward = shuffled(reward) if settings.reward.get("shuffle") else reward
         sources = items["source"].tolist()

@@ -165,6 +165,13 @@ class LearnerSettings(StageSettings):
     max_tokens: PositiveInt
 
 
+class ImitationSettings(StageSettings):
+    enabled: bool
+    slowdown: PositiveFloat
+    batch_size: PositiveInt
+    max_tokens: PositiveInt
+
+
 class SafeguardSettings(Section):
     keep_best: bool
     patience: PositiveInt | None
@@ -214,6 +221,7 @@ class TrainSettings(InputSettings, MetricSettings):
     policy: PolicySettings
     pretrain: PretrainSettings
     estimator: EstimatorSettings
+    imitation: ImitationSettings
     reward: Component
     learner: LearnerSettings
     safeguards: SafeguardSettings

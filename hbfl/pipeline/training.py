@@ -11,7 +11,7 @@ from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.pipeline.reliability import assess
 from hbfl.pipeline.settings import TrainSettings
 from hbfl.policies import HfPolicy, Policy
-from hbfl.runs.console import say, warn
+from hbfl.runs.console import warn
 from hbfl.runs.errors import Diverged, UserError
 from hbfl.runs.files import check_output, copy_file
 from hbfl.runs.folder import begin
@@ -76,18 +76,13 @@ def _adapt(job: Job) -> None:
         learner.report_overlap(evaluation.test.sources)
         before = evaluation.starting_output(start)
     try:
-        fitted = learner.adapt(start.policy)
+        changed = learner.adapt(start.policy)
     except Diverged as error:
         _store(start.policy, job)
         raise UserError(f"{error} The best policy so far is in {job.run.folder}.") from error
     _store(start.policy, job)
-    job.run.results.update(fitted._asdict())
-    if fitted.best_step:
-        say(f"Keeping the policy from step {fitted.best_step} of {fitted.steps}.")
-    else:
-        say("No step beat the starting policy on validation, so that is the one kept.")
     if evaluation:
-        after = evaluation.translate(start.policy, job.run.folder) if fitted.best_step else before
+        after = evaluation.translate(start.policy, job.run.folder) if changed else before
         evaluation.record(after, before)
 
 

@@ -18,8 +18,11 @@ def check_lora(policy: Policy | None) -> HfPolicy:
 
 
 @contextmanager
-def lora(policy: Policy, rank: int) -> Iterator[None]:
-    """Inside, only adapters on the linear layers train. Afterwards they are merged away."""
+def lora(policy: Policy, rank: int | None) -> Iterator[None]:
+    """Given a rank, only adapters on the linear layers train. Afterwards they are merged away."""
+    if not rank:
+        yield
+        return
     model = check_lora(policy).model
     import peft
 

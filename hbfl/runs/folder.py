@@ -20,10 +20,11 @@ _WORK = ["*.ckpt", PROGRESS, "sheets"]  # what other settings must never replace
 def claim(folder: Path, settings: Mapping[str, Any]) -> None:
     """Record a job's settings, unless the folder holds the work of a different job."""
     record = folder / "settings.json"
-    if record.exists() and (held := _read(record)) != settings:
+    held, given = _in_use(_read(record) if record.exists() else settings), _in_use(settings)
+    if held != given:
         if any(path for pattern in _WORK for path in folder.glob(pattern)):
             raise UserError(
-                f"{folder} holds a run with other settings ({_difference(held, settings)}). "
+                f"{folder} holds a run with other settings ({_difference(held, given)}). "
                 "Choose another hydra.run.dir, or delete that folder."
             )
         (folder / "results.json").unlink(missing_ok=True)  # or a failure would look like a success
@@ -86,6 +87,14 @@ def begin(folder: Path) -> None:
     (folder / "results.json").unlink(missing_ok=True)
     record_inputs(folder)
     (folder / PROGRESS).mkdir(exist_ok=True)
+
+
+def _in_use(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the stages that are switched off, which a stored run may never have known of."""
+    off = {
+        name for name, v in settings.items() if isinstance(v, dict) and v.get("enabled") is False
+    }
+    return {name: v for name, v in settings.items() if name not in off}
 
 
 def _read(path: Path) -> Any:

@@ -1,0 +1,90 @@
+"""The warm start on the best-rated translations."""
+
+import pandas as pd
+import pytest
+import tiny
+import transformers
+
+from hbfl.feedback.targets import best_translations
+from hbfl.runs.errors import UserError
+from hbfl.runs.files import read_lines, write_lines
+from hbfl.runs.folder import claim
+
+ONLY = ["imitation.enabled=true", "reward=constant", "trainer.max_steps=1", "logger=csv"]
+ONLY += ["imitation.trainer.max_steps=30", "imitation.lr=0.01"]
+
+
+def test_the_best_translations_by_hand():
+    # The mean is 0.5, so t has nothing above it, and an empty text is nothing to imitate.
+    rated = [("s", "a", 0.6), ("s", "b", 0.8), ("t", "a", 0.0), ("t", "b", 0.1), ("u", "", 1.0)]
+    # p wins once, q twice and loses a quarter; w has only a tie.
+    pairs = [("v", "p", "q", 0.75), ("v", "q", "r", 1), ("v", "o", "q", 0), ("w", "p", "q", 0.5)]
+    tables = [
+        pd.DataFrame(rated, columns=["source", "translation", "target"]).assign(
+            feedback="cardinal"
+        ),
+        pd.DataFrame(pairs, columns=["source", "translation_a", "translation_b", "target"]).assign(
+            feedback="pairwise"
+        ),
+    ]
+    both = pd.concat(tables, ignore_index=True)
+    assert best_translations(both).to_numpy().tolist() == [["s", "b"], ["v", "q"]]
+    assert [best_translations(table)["translation"].item() for table in tables] == ["b", "q"]
+    assert best_translations(both[:0]).empty
+
+
+def test_imitation_alone_improves_the_policy_and_is_cached(hbfl):
+    first, second = (hbfl("train", *ONLY, f"learner.k={k}") for k in (2, 3))
+    results = first.results
+    assert results["imitation/best_step"] == 30 and results["best_step"] == 0
+    assert results["test/bleu"] > results["baseline/bleu"] + 2
+    assert "Imitating" in first.stderr and "Imitating" not in second.stderr
+    assert read_lines(first.folder / "test.hyp") == read_lines(second.folder / "test.hyp")
+    curves = pd.read_csv(first.folder / "metrics.csv").set_index(["name", "step"])["value"]
+    assert curves["valid/bleu", 0] == curves["imitation/valid/bleu", 30]
+
+
+def test_the_shuffled_control_imitates_other_translations(hbfl, demo, tmp_path):
+    """Each source gets a copy of itself as a rival, rated lowest: only chance would choose it."""
+    good = pd.read_csv(demo / "cardinal.csv")[["source", "reference"]]
+    good = good.drop_duplicates("source").rename(columns={"reference": "translation"})
+    both = pd.concat([good.assign(rating=5), good.assign(translation=good["source"], rating=1)])
+    both.to_csv(path := tmp_path / "both.csv", index=False)
+    given = [*ONLY, f"ratings.path={path}"]
+    rated, control = (hbfl("train", *given, f"reward.shuffle={s}").results for s in (False, True))
+    assert rated["test/bleu"] > control["test/bleu"] + 2
+
+
+def test_imitation_that_does_harm_is_undone(hbfl, demo, tmp_path):
+    ratings = pd.read_csv(demo / "cardinal.csv")[["source", "rating"]]
+    ratings.assign(translation=ratings["source"]).to_csv(path := tmp_path / "copies.csv")
+    run = hbfl("train", *ONLY, f"ratings.path={path}")
+    assert run.results["imitation/steps"] == 30 and run.results["imitation/best_step"] == 0
+    assert read_lines(run.folder / "test.hyp") == read_lines(run.folder / "baseline.hyp")
+
+
+@pytest.mark.parametrize("split", ["dev", "test"])
+def test_no_source_of_validation_or_test_is_imitated(hbfl, own_files, tmp_path, split):
+    sources = tiny.REFERENCES[20:28]
+    rows = [(x, y, stars) for x in sources for y, stars in [("Gut.", 5), ("Schlecht.", 1)]]
+    pd.DataFrame(rows, columns=["source", "translation", "rating"]).to_csv(tmp_path / "ratings.csv")
+    write_lines(tmp_path / f"{split}.en", [*sources[:4], *tiny.REFERENCES[:4]])
+    run = hbfl("train", *own_files, *ONLY, "policy.lora=2", cwd=tmp_path)
+    assert "translations of 4 sources" in run.stderr
+    assert run.results["imitation/steps"] == 2  # two epochs of one batch
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(run.folder / "model")
+    assert not any("lora" in name for name in model.state_dict())
+
+
+@pytest.mark.parametrize("lacking", ["ratings.path=null", "data.adapt.valid=train"])
+def test_without_ratings_or_references_the_learner_runs_alone(hbfl, own_files, tmp_path, lacking):
+    run = hbfl("train", *own_files, *ONLY, lacking, cwd=tmp_path)
+    assert run.results["steps"] == 1 and "imitation/steps" not in run.results
+
+
+def test_its_settings_bind_a_run_folder_only_while_it_is_enabled(tmp_path):
+    claim(tmp_path, {"seed": 1})
+    (tmp_path / "policy.ckpt").touch()
+    claim(tmp_path, {"seed": 1, "imitation": {"enabled": False, "lr": 0.1}})
+    with pytest.raises(UserError, match="imitation was null"):
+        claim(tmp_path, {"seed": 1, "imitation": {"enabled": True, "lr": 0.1}})
