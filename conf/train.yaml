@@ -28,7 +28,7 @@ pretrain:
 
 estimator:
   name: null  # estimator=encoder: a hub name or a folder, or a list of them
-  checkpoint: null  # use this estimator.ckpt, and no ratings
+  checkpoint: null  # use this estimator.ckpt, and fit none
   held_out: 0.2  # the share of sources for testing; half as many again choose the checkpoint
   items: null  # learn from only this many rated translations or pairs
   auxiliary:  # the policy's beam hypotheses on data.pretrain.train, rated by sentence BLEU

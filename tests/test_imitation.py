@@ -10,8 +10,18 @@ from hbfl.runs.errors import UserError
 from hbfl.runs.files import read_lines, write_lines
 from hbfl.runs.folder import claim
 
-ONLY = ["imitation.enabled=true", "reward=constant", "trainer.max_steps=1", "logger=csv"]
+ONLY = [
+    "imitation.enabled=true",
+    "reward._target_=test_imitation.flat",
+    "trainer.max_steps=1",
+    "logger=csv",
+]
 ONLY += ["imitation.trainer.max_steps=30", "imitation.lr=0.01"]
+
+
+def flat(sources, translations):
+    """A reward that leaves the policy as imitation made it."""
+    return [0] * len(sources)
 
 
 def test_the_best_translations_by_hand():
@@ -57,9 +67,9 @@ def test_the_shuffled_control_imitates_other_translations(hbfl, demo, tmp_path):
 
 def test_imitation_that_does_harm_is_undone(hbfl, demo, tmp_path):
     ratings = pd.read_csv(demo / "cardinal.csv")[["source", "rating"]]
-    ratings.assign(translation=ratings["source"]).to_csv(path := tmp_path / "copies.csv")
+    ratings.assign(translation="The.").to_csv(path := tmp_path / "nonsense.csv")
     run = hbfl("train", *ONLY, f"ratings.path={path}")
-    assert run.results["imitation/steps"] == 30 and run.results["imitation/best_step"] == 0
+    assert run.results["imitation/steps"] > run.results["imitation/best_step"] == 0
     assert read_lines(run.folder / "test.hyp") == read_lines(run.folder / "baseline.hyp")
 
 
@@ -67,8 +77,10 @@ def test_imitation_that_does_harm_is_undone(hbfl, demo, tmp_path):
 def test_no_source_of_validation_or_test_is_imitated(hbfl, own_files, tmp_path, split):
     sources = tiny.REFERENCES[20:28]
     rows = [(x, y, stars) for x in sources for y, stars in [("Gut.", 5), ("Schlecht.", 1)]]
+    rows += [("Too long.", "Gut. " * 100, 5), ("Too long. " * 100, "Gut.", 5)]
     pd.DataFrame(rows, columns=["source", "translation", "rating"]).to_csv(tmp_path / "ratings.csv")
-    write_lines(tmp_path / f"{split}.en", [*sources[:4], *tiny.REFERENCES[:4]])
+    unbreakable = [text.replace(" ", "\xa0") for text in sources[:4]]
+    write_lines(tmp_path / f"{split}.en", [*unbreakable, *tiny.REFERENCES[:4]])
     run = hbfl("train", *own_files, *ONLY, "policy.lora=2", cwd=tmp_path)
     assert "translations of 4 sources" in run.stderr
     assert run.results["imitation/steps"] == 2  # two epochs of one batch
@@ -76,9 +88,17 @@ def test_no_source_of_validation_or_test_is_imitated(hbfl, own_files, tmp_path, 
     assert not any("lora" in name for name in model.state_dict())
 
 
-@pytest.mark.parametrize("lacking", ["ratings.path=null", "data.adapt.valid=train"])
-def test_without_ratings_or_references_the_learner_runs_alone(hbfl, own_files, tmp_path, lacking):
+@pytest.mark.parametrize(
+    "lacking",
+    [
+        "ratings.path=null",
+        "data.adapt.valid=train",
+        "reward._target_=hbfl.rewards.controls.constant",
+    ],
+)
+def test_where_it_makes_no_sense_the_learner_runs_alone(hbfl, own_files, tmp_path, lacking):
     run = hbfl("train", *own_files, *ONLY, lacking, cwd=tmp_path)
+    assert "Imitation is left out" in run.stderr
     assert run.results["steps"] == 1 and "imitation/steps" not in run.results
 
 

@@ -244,6 +244,11 @@ def test_an_exported_model_translates_alike_in_plain_transformers(hf_policy, tmp
         assert tokenizer.decode(output, skip_special_tokens=True).strip() == text
 
 
+def test_a_target_that_spells_out_padding_stays_possible(build):
+    policy = build("t5")
+    assert policy.target_ids(["<pad>The child.<pad>"]) == policy.target_ids(["The child."])
+
+
 def test_lora_trains_few_weights_and_leaves_a_plain_model(build):
     policy = build("t5")
     names = list(policy.state_dict())

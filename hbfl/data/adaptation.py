@@ -39,7 +39,6 @@ class AdaptationDataModule(TrainingData):
         batch_size: int,
         max_tokens: int,
         seed: int,
-        stage: str = "learner",
     ) -> None:
         super().__init__()
         self.train, self.valid = train, valid
@@ -47,7 +46,7 @@ class AdaptationDataModule(TrainingData):
         blocks = (sources[start : start + 20_000] for start in range(0, len(sources), 20_000))
         lengths = np.array([len(ids) for block in blocks for ids in tokenize_sources(block)])
         rows = np.flatnonzero(np.fromiter(map(bool, sources), bool) & (lengths <= max_tokens))
-        limit = f"{stage}.max_tokens={max_tokens}"
+        limit = f"learner.max_tokens={max_tokens}"
         if len(rows) < 2:
             raise UserError(f"Fewer than two training sources are within {limit}.")
         if left_out := len(sources) - len(rows):

@@ -8,6 +8,7 @@ from pytorch_lightning import seed_everything
 
 from hbfl.data.adaptation import AdaptationDataModule, Log, Preferences
 from hbfl.data.corpus import Corpus
+from hbfl.feedback.columns import as_rated
 from hbfl.learners.module import BanditLearnerModule
 from hbfl.learners.offline import OffPolicyLearner, PreferenceLearner
 from hbfl.learners.online import SamplingLearner
@@ -29,6 +30,7 @@ from hbfl.runs.errors import UserError
 from hbfl.runs.files import PROGRESS
 
 _STOCK_PHRASES = 0.02  # of a test set, such as "Thank you.", that any other set may share
+_CONSTANT = "hbfl.rewards.controls.constant"
 _WATCHED = 200  # training sources that stand in for a missing validation set
 
 
@@ -57,7 +59,8 @@ class AdaptStage:
         self.imitation = ImitationStage(job, start, self.validation) if self._imitates() else None
 
     def report_overlap(self, test_sources: Sequence[str]) -> None:
-        overlap = sum(source in self.seen for source in test_sources)
+        seen = set(as_rated(list(self.seen)))
+        overlap = sum(source in seen for source in as_rated(test_sources))
         self.job.run.results["test/rated_sources"] = overlap
         if overlap:
             warn(f"Training sees ratings or references of {overlap} test sources: scores run high.")
@@ -82,12 +85,18 @@ class AdaptStage:
 
     def _imitates(self) -> bool:
         settings = self.job.settings
-        own_ratings = settings.data.name != "custom" and not settings.estimator.checkpoint
-        if not (settings.imitation.enabled and (settings.ratings.files or own_ratings)):
+        if not settings.imitation.enabled:
             return False
-        if not self.validation.has_references:
-            say("Imitation is left out: only validation references can show whether it helps.")
-        return self.validation.has_references
+        own_ratings = settings.data.name != "custom" and not settings.estimator.checkpoint
+        obstacles = {
+            "no ratings are given": not (settings.ratings.files or own_ratings),
+            "a constant reward prefers no translation": settings.reward.get("_target_")
+            == _CONSTANT,
+            "only validation references show if it helps": not self.validation.has_references,
+        }
+        if reason := next(filter(obstacles.get, obstacles), None):
+            say(f"Imitation is left out: {reason}.")
+        return not reason
 
     def _fit(self, policy: Policy, lr: float) -> Fitted:
         settings = self.job.settings

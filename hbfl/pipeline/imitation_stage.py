@@ -1,5 +1,6 @@
 """A warm start for the learner: supervised training on the translations that raters liked best."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from pytorch_lightning import seed_everything
 
 from hbfl.data.adaptation import AdaptationDataModule, Log
+from hbfl.feedback.columns import as_rated
 from hbfl.feedback.targets import best_translations
 from hbfl.learners.offline import ImitationLearner
 from hbfl.learners.validation import Validation
@@ -28,7 +30,9 @@ class ImitationStage:
 
     def __init__(self, job: Job, start: PolicyStage, validation: Validation) -> None:
         self.job, self.validation, settings = job, validation, job.settings
-        self.options = job.trainer_options("imitation", settings.imitation.trainer)
+        precision = settings.trainer.model_dump(include={"precision"}, exclude_none=True)
+        trainer = settings.imitation.trainer.model_copy(update=precision)
+        self.options = job.trainer_options("imitation", trainer)
         targets = job.targets
         if settings.reward.get("shuffle"):
             permute = np.random.default_rng(settings.seed).permutation
@@ -39,7 +43,7 @@ class ImitationStage:
         judged = list(validation.sources)
         if job.inputs.has_corpus("adapt.test"):
             judged += job.inputs.sources("adapt.test")
-        self.texts = best_translations(targets[~targets["source"].isin(judged)])
+        self.texts = best_translations(targets[~targets["source"].isin(as_rated(judged))])
         self.decoding = settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
         self.key = settings.imitation.model_dump(exclude={"slowdown"}) | {
             "trainer": decisive(self.options),
@@ -54,12 +58,11 @@ class ImitationStage:
 
     def apply(self, policy: Policy) -> bool:
         """Give `policy` the weights that validated best, and say whether those are new."""
-        limit = self.job.settings.imitation.max_tokens
-        sources = self.texts["source"].tolist()
-        if not sources or sum(len(ids) <= limit for ids in policy.source_ids(sources)) < 2:
+        log = self._learnable(policy)
+        if len(log.sources) < 2:
             say("Too few well-rated translations to imitate.")
             return False
-        folder = self.job.cache.fetch("imitation", self.key, lambda new: self._fit(policy, new))
+        folder = self.job.cache.fetch("imitation", self.key, partial(self._fit, policy, log))
         results = read_results(folder)
         self.job.run.results.update({f"imitation/{name}": v for name, v in results.items()})
         if not results["best_step"]:
@@ -69,18 +72,27 @@ class ImitationStage:
         policy.load_state_dict(load_policy(folder / "policy.ckpt").state_dict())
         return True
 
-    def _fit(self, policy: Policy, folder: Path) -> None:
+    def _learnable(self, policy: Policy) -> Log:
+        """Without long sources, and without translations longer than the policy may give."""
+        settings = self.job.settings
+        pairs = [
+            (x, y)
+            for x, y in self.texts.itertuples(index=False)
+            if (n := len(policy.source_ids([x])[0])) <= settings.imitation.max_tokens
+            and len(policy.target_ids([y])[0]) <= settings.policy.max_length_ratio * n + 10
+        ]
+        return Log([x for x, _ in pairs], [y for _, y in pairs], torch.ones(len(pairs)))
+
+    def _fit(self, policy: Policy, log: Log, folder: Path) -> None:
         settings, config = self.job.settings, self.job.settings.imitation
-        sources, texts = self.texts["source"].tolist(), self.texts["translation"].tolist()
-        say(f"Imitating the best-rated translations of {len(sources):,} sources")
+        say(f"Imitating the best-rated translations of {len(log.sources):,} sources")
         data = AdaptationDataModule(
-            Log(sources, texts, torch.ones(len(sources))),
+            log,
             self.validation.sources,
             policy.source_ids,
             batch_size=config.batch_size,
             max_tokens=config.max_tokens,
             seed=settings.seed,
-            stage="imitation",
         )
         seed_everything(settings.seed, verbose=False)
         with lora(policy, settings.policy.lora):

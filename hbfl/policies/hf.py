@@ -121,7 +121,8 @@ class HfPolicy(Policy):
 
     def target_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self.tokenizer(text_target=list(texts), add_special_tokens=False, verbose=False)
-        return [[*ids, self.eos] for ids in encoded["input_ids"]]
+        # Text may spell out a banned token, as system output with "<pad>" does.
+        return [[t for t in ids if t not in self.banned] + [self.eos] for ids in encoded.input_ids]
 
     def detokenize(self, ids: Sequence[Sequence[int]]) -> list[str]:
         return [text.strip() for text in self.tokenizer.batch_decode(ids, skip_special_tokens=True)]

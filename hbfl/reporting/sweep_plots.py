@@ -16,6 +16,7 @@ _SCORES = [
     {f"estimator/{name}": ESTIMATOR[name] for name in ("spearman_human", "pair_accuracy")},
 ]
 _CURVES = {
+    "imitation/valid/bleu": "Validation BLEU of imitation",
     "valid/bleu": "Validation BLEU",
     "valid/merit": "Validation merit",
     "valid/length_ratio": "Validation length ratio",

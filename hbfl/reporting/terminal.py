@@ -88,7 +88,8 @@ def _show_damage(results: Results) -> None:
 def show_scores(results: Results, signatures: bool = False) -> None:
     """Each metric with its interval, and its change if there is a baseline to differ from."""
     scores = {name: value for name, value in results.items() if isinstance(value, float)}
-    compared = "p_value/bleu" in scores and results.get("steps") != 0
+    trained = results.get("steps") != 0 or "imitation/steps" in results
+    compared = "p_value/bleu" in scores and trained
     rows = []
     for name in filter(lambda name: f"test/{name}" in scores, METRICS):
         score, low, high = (scores[f"test/{name}{end}"] for end in ("", "_low", "_high"))
