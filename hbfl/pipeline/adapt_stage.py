@@ -30,7 +30,6 @@ from hbfl.runs.errors import UserError
 from hbfl.runs.files import PROGRESS
 
 _STOCK_PHRASES = 0.02  # of a test set, such as "Thank you.", that any other set may share
-_CONSTANT = "hbfl.rewards.controls.constant"
 _WATCHED = 200  # training sources that stand in for a missing validation set
 
 
@@ -88,10 +87,10 @@ class AdaptStage:
         if not settings.imitation.enabled:
             return False
         own_ratings = settings.data.name != "custom" and not settings.estimator.checkpoint
+        constant = settings.reward.get("_target_") == "hbfl.rewards.controls.constant"
         obstacles = {
             "no ratings are given": not (settings.ratings.files or own_ratings),
-            "a constant reward prefers no translation": settings.reward.get("_target_")
-            == _CONSTANT,
+            "a constant reward prefers no translation": constant,
             "only validation references show if it helps": not self.validation.has_references,
         }
         if reason := next(filter(obstacles.get, obstacles), None):

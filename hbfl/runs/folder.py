@@ -91,10 +91,11 @@ def begin(folder: Path) -> None:
 
 def _in_use(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Without the stages that are switched off, which a stored run may never have known of."""
-    off = {
-        name for name, v in settings.items() if isinstance(v, dict) and v.get("enabled") is False
+    return {
+        name: section
+        for name, section in settings.items()
+        if not isinstance(section, dict) or section.get("enabled", True)
     }
-    return {name: v for name, v in settings.items() if name not in off}
 
 
 def _read(path: Path) -> Any:
