@@ -167,7 +167,7 @@ class AdaptStage:
         self, policy: Policy, lr: float
     ) -> tuple[BanditLearnerModule, list[str] | Log | Preferences]:
         settings, config, items = self.job.settings, self.config, self.items
-        common = settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
+        common = settings.policy.decoding
         common |= {"lr": lr, "validation": self.validation}
         reward = self.reward or (lambda *_: items["target"].tolist())
         reward = shuffled(reward) if settings.reward.get("shuffle") else reward

@@ -19,7 +19,7 @@ class Evaluation:
         self.job = job
         self.test, data = job.inputs.corpus("adapt.test", need_references=False), job.settings.data
         self.scorers = make_scorers(job.settings, data.target_lang, data.root)
-        self.decoding = job.settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
+        self.decoding = job.settings.policy.decoding
 
     def translate(self, policy: Policy, folder: Path) -> list[str]:
         say(f"Translating {len(self.test.sources):,} test sentences")

@@ -44,7 +44,6 @@ class ImitationStage:
         if job.inputs.has_corpus("adapt.test"):
             judged += job.inputs.sources("adapt.test")
         self.texts = best_translations(targets[~targets["source"].isin(as_rated(judged))])
-        self.decoding = settings.policy.model_dump(include={"beam_size", "max_length_ratio"})
         self.key = settings.imitation.model_dump(exclude={"slowdown"}) | {
             "trainer": decisive(self.options),
             "policy": start.key,
@@ -52,7 +51,7 @@ class ImitationStage:
             "texts": digest_texts([self.texts.to_csv(index=False)]),
             "valid": digest_texts([*validation.sources, *validation.anchors]),
             "target_lang": settings.data.target_lang,
-            "decoding": self.decoding,
+            "decoding": settings.policy.decoding,
             "seed": settings.seed,
         }
 
@@ -97,7 +96,7 @@ class ImitationStage:
         seed_everything(settings.seed, verbose=False)
         with lora(policy, settings.policy.lora):
             module = ImitationLearner(
-                policy, lr=config.lr, validation=self.validation, **self.decoding
+                policy, lr=config.lr, validation=self.validation, **settings.policy.decoding
             )
             choice = Choice(module.monitor, maximize=True, averaging=_AVERAGING)
             tracker, state = self.job.run.tracker, folder / PROGRESS / "imitation.pt"

@@ -107,6 +107,11 @@ class DecodingSettings(Section):
     beam_size: Width | None
     max_length_ratio: Annotated[float, Field(gt=0, le=1000)]
 
+    @property
+    def decoding(self) -> dict[str, Any]:
+        """The search's arguments, which validation and test must share."""
+        return self.model_dump(include={"beam_size", "max_length_ratio"})
+
 
 class PolicySettings(DecodingSettings):
     name: str | None
