@@ -14,7 +14,7 @@ from hbfl.data.corpus import Corpus, ParallelFiles
 from hbfl.feedback.read import read_ratings
 from hbfl.modeling.subwords import Subwords
 from hbfl.policies import HfPolicy
-from hbfl.runs.files import write_lines
+from hbfl.runs.writing import write_lines
 
 
 def _corpus(data, *names):

@@ -1,18 +1,16 @@
-# What all commands share: where runs land, and a log file in place of Hydra's own output.
+# What all commands share. Hydra writes nothing itself: a job first checks that the folder is free.
 defaults:
   - _self_
+  - override /hydra/job_logging: none
 
 hydra:
   run:
     dir: outputs/${hydra.job.name}-${now:%Y-%m-%d-%H%M%S-%f}
   sweep:
     dir: multirun/${now:%Y-%m-%d-%H%M%S-%f}
-  output_subdir: .hydra-next  # becomes .hydra once the folder is known to be this job's
-  job_logging:
-    handlers:
-      file: {encoding: utf-8}
-    root:
-      handlers: [file]
+  output_subdir: null
+  callbacks:
+    sweep: {_target_: hbfl.pipeline.command.Sweep}
   help:
     footer: |-
       Settings are key=value. Quote values with special characters: "key='für = alle.csv'".

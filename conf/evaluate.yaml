@@ -21,4 +21,5 @@ hydra:
       baseline=FILE            another system's output, for paired significance
       metrics=[meteor,beer]    more metrics; METEOR needs Java and the extra hbfl[meteor]
       beer.model=DIR           BEER's model; without one it is downloaded
-      data.target_lang=        the language of the text: zh, ja and ko are scored by character
+      data.target_lang=        the language of the text, for METEOR; scripts without spaces are
+                               recognised, and scored by character

@@ -5,6 +5,7 @@ defaults:
   - _self_
 
 seed: 1
+skip_checks: []  # checks for slips that are wrong about your files: scale, copies, ids, direction, language
 
 data:
   root: null  # data=wmt_ted: the folder of corpora; without one they are downloaded
@@ -13,12 +14,14 @@ data:
   # Path prefixes, or lists of them, completed by the language codes. null: the data's own.
   pretrain: {train: null, valid: null}
   adapt: {train: null, valid: null, test: null}  # adapt.train needs no references
+  exclude_test: true  # keep the sources of adapt.test out of all training and validation
   batch_size: 20  # sources per learner step
 
 ratings:
   path: null  # ratings of either type; null: the data's own
   cardinal: null  # or one file per type, so that a sweep can use both
   pairwise: null
+  raters: null  # the columns of a sheet that has one for each rater; null: recognised
   feedback: null  # the type to use: cardinal, pairwise or all; null: what you gave, else cardinal
   higher_is_better: true  # false for error counts and ranks
   level: interval  # of the scale, for alpha: nominal (any labels), ordinal, interval or ratio

@@ -25,6 +25,7 @@ hydra:
       Spreadsheets, folders, and exports of Label Studio, Argilla and Appraise work too.
 
       ratings.columns.rater=NAME    other column names; likewise item, rating, source, ...
+      ratings.raters=[A,B]          the columns of a sheet that has one for each rater
       ratings.texts=FILE            the texts, for judgements that have only ids
       ratings.questionnaire=FILE    rater, feedback and a score from 1 (hard) to 10 (easy)
       ratings.level=                interval, ordinal, nominal (any labels), ratio

@@ -7,6 +7,7 @@ estimator:
   checkpoint: null
 input: null
 output: null
+column: reward
 accelerator: auto
 
 hydra:
@@ -20,6 +21,7 @@ hydra:
       A table with the columns source and translation gains the column reward. One with source,
       translation_a and translation_b gains reward_a and reward_b. Rows and sides stay as given.
 
+      column=NAME                   another name than reward, for a table that has one already
       ratings.columns.source=NAME   other column names; likewise for the translations
       ratings.texts=FILE            the texts, for a table that has only ids
       accelerator=                  auto, cpu or gpu

@@ -15,6 +15,7 @@ temperature: 0.5
 data: {source_lang: de, target_lang: en}
 accelerator: auto
 seed: 1
+skip_checks: []
 
 hydra:
   job: {name: study}

@@ -77,8 +77,6 @@ trainer:
 
 hydra:
   job: {name: train}
-  callbacks:
-    sweep: {_target_: hbfl.pipeline.command.Sweep}
   help:
     header: |-
       Fit a reward estimator to ratings, adapt a translation model with it, and test the result.

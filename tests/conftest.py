@@ -7,7 +7,7 @@ import tiny
 from launch import BRIEF, Command
 
 from hbfl.data.demo.files import write_demo
-from hbfl.runs.files import write_lines
+from hbfl.runs.writing import write_lines
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -71,17 +71,17 @@ def experiment(hbfl):
 
 @pytest.fixture
 def own_files(tmp_path, demo):
-    """English to German, with no references for training, on tiny pretrained models."""
-    for split in ("train", "dev", "test"):
-        write_lines(tmp_path / f"{split}.en", tiny.REFERENCES[:8])
+    """German to English, with no references for training, on tiny pretrained models."""
+    for split, start in ("train", 0), ("dev", 8), ("test", 16):
+        write_lines(tmp_path / f"{split}.de", tiny.SOURCES[start : start + 8])
         if split != "train":
-            write_lines(tmp_path / f"{split}.de", tiny.SOURCES[:8])
+            write_lines(tmp_path / f"{split}.en", tiny.REFERENCES[start : start + 8])
     pd.read_csv(demo / "cardinal.csv")[:300].to_csv(tmp_path / "ratings.csv", index=False)
     for family in ("mbart50", "encoder"):
         (tmp_path / family).mkdir()
         tiny.save_model(family, tmp_path / family)
     return [
-        *["data=custom", "data.source_lang=en", "data.target_lang=de", "ratings.path=ratings.csv"],
+        *["data=custom", "ratings.path=ratings.csv"],
         *["data.adapt.train=train", "data.adapt.valid=dev", "data.adapt.test=test"],
         *["policy=hf", "policy.name=mbart50/model", "estimator.name=encoder/model"],
         *["estimator.trainer.max_steps=5", "trainer.max_steps=2", "safeguards=none", "logger=csv"],

@@ -66,12 +66,25 @@ class Command:
         return json.loads((self.folder / "results.json").read_text())
 
 
+def _use_hub(address, cache):
+    """The library has read its environment already. Without a mock hub, there is none at all."""
+    from huggingface_hub import constants
+    from transformers.utils import hub
+
+    constants.HF_HUB_OFFLINE = not address
+    if address:
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+        constants.ENDPOINT, constants.HUGGINGFACE_CO_URL_TEMPLATE = address, template
+        constants.HF_HUB_CACHE, hub.hf_api().endpoint = cache, address
+
+
 def _main(name, words, cwd, env, streams):
     if size := env.get("DISK_SIZE"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     os.chdir(cwd)
     os.environ.update(env)
+    _use_hub(env.get("HUB"), env.get("HUB_CACHE"))
     for number in range(3):
         os.dup2(os.open(f"{streams}/{number}", os.O_RDWR | os.O_CREAT), number)
     sys.argv = [name, *words]

@@ -9,7 +9,8 @@ import tiny
 from omegaconf import OmegaConf
 from test_study import fill
 
-from hbfl.runs.files import read_lines, write_lines
+from hbfl.runs.files import read_lines
+from hbfl.runs.writing import write_lines
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

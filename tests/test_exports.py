@@ -107,6 +107,7 @@ def test_argilla_rankings_need_their_ranks(save):
 
     ranked = [{"value": "translation_a", "rank": 2}, {"value": "translation_b", "rank": 1}]
     assert given(read_ratings(export(ranked)), "rater", "preference") == [["u1", "b"]]
+    assert "does not mark drafts" in read_ratings(export(ranked)).describe()
     with pytest.raises(UserError, match="record 1, column order: the ranking needs"):
         read_ratings(export(["translation_a", "translation_b"]))
 

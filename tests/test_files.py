@@ -6,8 +6,9 @@ import pytest
 from hbfl.data.corpus import Corpus, ParallelFiles
 from hbfl.runs.cache import StageCache
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import atomic, read_lines, write_lines
+from hbfl.runs.files import read_lines
 from hbfl.runs.provenance import digest_texts
+from hbfl.runs.writing import atomic, write_lines
 
 LINES = ["Die Tür ist schön.", "", "Größer als „drei“ Äpfel für 5 €"]
 
@@ -71,7 +72,7 @@ def test_a_failed_stage_is_not_served(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         StageCache(tmp_path).fetch("stage", {}, fail)
     folder = StageCache(tmp_path).fetch("stage", {}, lambda folder: (folder / "whole").touch())
-    assert {file.name for file in folder.iterdir()} == {"whole", "key.json"}
+    assert {file.name for file in folder.iterdir()} == {"whole", "key.json", "sizes.json"}
 
 
 def test_digests_see_where_texts_end():

@@ -7,8 +7,10 @@ import transformers
 
 from hbfl.feedback.targets import best_translations
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines, write_lines
+from hbfl.runs.files import read_lines
 from hbfl.runs.folder import claim
+from hbfl.runs.ownership import owning
+from hbfl.runs.writing import write_lines
 
 ONLY = [
     "imitation.enabled=true",
@@ -75,12 +77,12 @@ def test_imitation_that_does_harm_is_undone(hbfl, demo, tmp_path):
 
 @pytest.mark.parametrize("split", ["dev", "test"])
 def test_no_source_of_validation_or_test_is_imitated(hbfl, own_files, tmp_path, split):
-    sources = tiny.REFERENCES[20:28]
+    sources = tiny.SOURCES[30:38]
     rows = [(x, y, stars) for x in sources for y, stars in [("Gut.", 5), ("Schlecht.", 1)]]
     rows += [("Too long.", "Gut. " * 100, 5), ("Too long. " * 100, "Gut.", 5)]
     pd.DataFrame(rows, columns=["source", "translation", "rating"]).to_csv(tmp_path / "ratings.csv")
     unbreakable = [text.replace(" ", "\xa0") for text in sources[:4]]
-    write_lines(tmp_path / f"{split}.en", [*unbreakable, *tiny.REFERENCES[:4]])
+    write_lines(tmp_path / f"{split}.de", [*unbreakable, *tiny.SOURCES[40:44]])
     run = hbfl("train", *own_files, *ONLY, "policy.lora=2", cwd=tmp_path)
     assert "translations of 4 sources" in run.stderr
     assert run.results["imitation/steps"] == 2  # two epochs of one batch
@@ -103,8 +105,9 @@ def test_where_it_makes_no_sense_the_learner_runs_alone(hbfl, own_files, tmp_pat
 
 
 def test_its_settings_bind_a_run_folder_only_while_it_is_enabled(tmp_path):
-    claim(tmp_path, {"seed": 1})
-    (tmp_path / "policy.ckpt").touch()
-    claim(tmp_path, {"seed": 1, "imitation": {"enabled": False, "lr": 0.1}})
-    with pytest.raises(UserError, match="imitation was null"):
-        claim(tmp_path, {"seed": 1, "imitation": {"enabled": True, "lr": 0.1}})
+    with owning(tmp_path, ["policy.ckpt"]):
+        claim(tmp_path, {"imitation": {"enabled": False, "lr": 0.2}})
+        (tmp_path / "policy.ckpt").touch()
+        claim(tmp_path, {"imitation": {"enabled": False, "lr": 0.1}})
+        with pytest.raises(UserError, match=r"imitation\.enabled was false"):
+            claim(tmp_path, {"imitation": {"enabled": True, "lr": 0.1}})

@@ -15,7 +15,7 @@ from hbfl.metrics.meteor import Meteor
 from hbfl.metrics.sacre import SacreScorer, length_ratio, make_metric
 from hbfl.metrics.significance import interval, paired_p_value
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import write_lines
+from hbfl.runs.writing import write_lines
 
 
 def outputs(seed, count=200):

@@ -7,7 +7,8 @@ import transformers
 
 from hbfl.policies import load_policy, translate
 from hbfl.rewards import load_estimator
-from hbfl.runs.files import read_lines, write_lines
+from hbfl.runs.files import read_lines
+from hbfl.runs.writing import write_lines
 
 
 def test_translate_repeats_the_test_output(hbfl, experiment, demo, tmp_path):
@@ -76,4 +77,4 @@ def test_a_lora_run_leaves_a_plain_model(hbfl, own_files, tmp_path):
         name.endswith(("_proj.weight", "fc1.weight", "fc2.weight")) for name in changed
     )
     policy = load_policy(run.folder / "policy.ckpt")
-    assert translate(policy, tiny.REFERENCES[:8]).texts == read_lines(run.folder / "test.hyp")
+    assert translate(policy, tiny.SOURCES[16:24]).texts == read_lines(run.folder / "test.hyp")

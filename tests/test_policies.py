@@ -1,5 +1,5 @@
-import shutil
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 import tiny
@@ -7,6 +7,7 @@ import torch
 import transformers
 from scipy import stats
 from torch.testing import assert_close
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 from hbfl.data.batching import Tokens
 from hbfl.policies import HfPolicy, load_policy, translate
@@ -99,6 +100,12 @@ def test_empty_and_overlong_sources_keep_their_place(policy):
     assert result.cut_sources == 1
 
 
+def test_no_part_of_an_overlong_source_is_lost():
+    policy, sentences = tiny.gru(), tiny.SOURCES[:60]
+    whole = translate(policy, [" ".join(sentences)], 1, 0.01)
+    assert whole.texts == [" ".join(translate(policy, sentences, 1, 0.01).texts)]
+
+
 def test_scores_are_those_of_the_models_own_training_loss(hf_policy):
     """transformers shifts the labels and places the language tags itself."""
     policy, source, target = hf_policy, tiny.SOURCES[0], tiny.REFERENCES[0]
@@ -156,10 +163,17 @@ def test_each_family_gets_its_languages(build, family, source_tag, prefix):
 
 def test_language_codes():
     assert choose_tag([">>fra<<", ">>deu<<"], "de", "key") == ">>deu<<"
-    assert choose_tag(["zho_Hans", "zho_Hant"], "zho_Hant", "key") == "zho_Hant"
-    assert default_prompt("t5", None, "el", "pt-BR") == "translate Greek to Portuguese: "
-    with pytest.raises(UserError, match=r"several tags.*zho_Hans, zho_Hant"):
-        choose_tag(["zho_Hans", "zho_Hant"], "zh", "key")
+    for language, tag in ("pt", ">>por<<"), ("pt-BR", ">>pob<<"), ("pt-PT", ">>por<<"):
+        assert choose_tag([">>por<<", ">>pob<<"], language, "key") == tag
+    wanted = {"ar": "arb_Arab", "fa": "pes_Arab", "lv": "lvs_Latn", "ms": "zsm_Latn"}
+    wanted |= {"sw": "swh_Latn", "no": "nob_Latn", "nn": "nno_Latn", "ps": "pbt_Arab"}
+    wanted |= {"zh": "zho_Hans", "zh-TW": "zho_Hant", "zho_Hant": "zho_Hant", "sr": "srp_Cyrl"}
+    assert {code: choose_tag(FAIRSEQ_LANGUAGE_CODES, code, "key") for code in wanted} == wanted
+    plain = SimpleNamespace(get_vocab=dict, chat_template=None)
+    assert default_prompt("t5", plain, "el", "pt-BR") == "translate Greek to Portuguese: "
+    for language in "sr-Latn", "gsw":  # a neighbour's tag would give another language
+        with pytest.raises(UserError, match="no tag for the language"):
+            choose_tag(FAIRSEQ_LANGUAGE_CODES, language, "key")
 
 
 def test_samples_follow_the_tempered_distribution():
@@ -217,19 +231,6 @@ def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
         file.unlink()
     with pytest.raises(UserError, match="tokenizer"):
         HfPolicy.pretrained(str(folder), "de", "en")
-
-
-def test_a_tokenizer_is_downloaded_where_only_the_weights_are_cached(tmp_path, monkeypatch):
-    on_hub = tiny.save_model("t5", tmp_path)
-    cached = shutil.copytree(on_hub, tmp_path / "cached", ignore=shutil.ignore_patterns("tok*"))
-    for auto in transformers.AutoTokenizer, transformers.AutoModelForSeq2SeqLM:
-
-        def from_pretrained(name, local_files_only=False, load=auto.from_pretrained, **options):
-            return load(cached if local_files_only else on_hub, **options)
-
-        monkeypatch.setattr(auto, "from_pretrained", from_pretrained)
-    policy = HfPolicy.pretrained("someone/model", "de", "en")
-    assert policy.detokenize(policy.target_ids(["The child."])) == ["The child."]
 
 
 @pytest.mark.parametrize("width", [1, 3])

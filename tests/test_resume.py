@@ -142,9 +142,9 @@ def test_an_interrupted_run_keeps_its_folder(hbfl, own_files, tmp_path, stop):
     assert run.stop(stop).code == 128 + stop and "Traceback" not in run.stderr
     assert "other settings" in hbfl(*job, "seed=2", cwd=tmp_path, check=False).stderr
 
-    text = (path := tmp_path / "train.en").read_text()
+    text = (path := tmp_path / "train.de").read_text()
     path.write_text(f"{text}One more.\n")
-    assert "train.en has changed" in hbfl(*job, cwd=tmp_path, check=False).stderr
+    assert "train.de has changed" in hbfl(*job, cwd=tmp_path, check=False).stderr
     path.write_text(text)
     assert "Resuming after" in hbfl(*job, cwd=tmp_path).stderr
     curves = pd.read_csv(run.folder / "metrics.csv").query("name == 'train/reward'")

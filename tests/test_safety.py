@@ -53,7 +53,7 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
 
 
 def test_a_full_disk_loses_nothing(hbfl, own_files, tmp_path):
-    job = ["train", *own_files, "reward=constant"]
+    job = ["train", *own_files, "reward=constant", "skip_checks=language"]
     run = hbfl(*job, cwd=tmp_path, env={"DISK_SIZE": "20000"}, check=False)
     assert run.stderr.splitlines()[-1].startswith("Error: Cannot write") and run.code == 1
     assert not list(run.folder.rglob(".hbfl-draft*")) and "Traceback" not in run.stderr
@@ -109,7 +109,7 @@ def test_a_run_records_what_it_was_made_from_and_opens_no_connection(hbfl, own_f
     run = hbfl("train", *own_files, "reward._target_=mine.reward", "logger=wandb", cwd=tmp_path)
     record = json.loads((run.folder / "provenance.json").read_text())
     assert record["packages"]["torch"] == torch.__version__
-    for name in "train.en", "test.de", "mbart50/model/model.safetensors":
+    for name in "train.de", "test.en", "mbart50/model/model.safetensors":
         assert record["files"][name] == hashlib.sha256((tmp_path / name).read_bytes()).hexdigest()
     assert (
         "tok:13a" in run.results["signature/bleu"] and len(read_lines(run.folder / "test.hyp")) == 8

@@ -34,14 +34,16 @@ def _sentencepiece(folder):
             model_writer=file,
             vocab_size=80,
             character_coverage=1.0,
+            normalization_rule_name="identity",
             minloglevel=2,
         )
     model = sentencepiece.SentencePieceProcessor(model_file=str(path))
     return str(path), [(model.id_to_piece(i), model.get_score(i)) for i in range(3, len(model))]
 
 
-def _tokenizer(family, folder):
+def _tokenizer(family, folder, tags):
     path, pieces = _sentencepiece(folder)
+    pieces += [(tag, 0.0) for tag in tags]
     specials = {"t5": ["<pad>", "</s>", "<unk>"], "marian": ["</s>", "<unk>"]}
     scored = [(t, 0.0) for t in specials.get(family, ["<s>", "<pad>", "</s>", "<unk>"])] + pieces
     names = [name for name, _ in scored] + ["<pad>"] * (family == "marian")
@@ -59,10 +61,10 @@ def _tokenizer(family, folder):
     }[family]()
 
 
-def save_model(family, folder):
+def save_model(family, folder, tags=()):
     """Write a model that `from_pretrained` loads, and return its folder."""
     torch.manual_seed(0)
-    tokenizer = _tokenizer(family.replace("flan", "t5"), folder)
+    tokenizer = _tokenizer(family.replace("flan", "t5"), folder, tags)
     pad, eos = tokenizer.pad_token_id, tokenizer.eos_token_id
     size = len(tokenizer) + 100 * (family == "m2m100")  # its tags lie past the vocabulary
     common = {"vocab_size": size, "pad_token_id": pad, "eos_token_id": eos}

@@ -7,6 +7,7 @@ policy:
     prompt: null
     source_tag: null
     target_tag: null
+    generation: {}  # overrides of the model's own, such as +policy.model.generation.length_penalty=1
 
 pretrain:
   lr: 1e-4

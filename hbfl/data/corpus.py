@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from random import Random
 from typing import Self
 
+import numpy as np
+
+from hbfl.data.leaks import Hashes, hash_sources
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines, stream_aligned
 from hbfl.runs.provenance import digest_file, digest_texts
+from hbfl.runs.segments import read_segments, stream_aligned
 
 _BLOCK = 20_000
 
@@ -25,20 +28,42 @@ class Corpus:
         rows = list(pairs)
         return cls([source for source, _ in rows], [reference for _, reference in rows])
 
+    def where(self, keep: Iterable[object]) -> "Corpus":
+        rows = list(keep)
+        return Corpus(list(compress(self.sources, rows)), list(compress(self.references, rows)))
+
+    def filled(self) -> "Corpus":
+        """The pairs with text on both sides."""
+        return self.where(map(all, zip(self.sources, self.references, strict=True)))
+
     def digest(self) -> str:
         return digest_texts([digest_texts(self.sources), digest_texts(self.references)])
 
 
 class ParallelFiles:
-    """A corpus that stays on disk. Creating it checks the files, so that a fault shows early."""
+    """A corpus that stays on disk. Creating it checks the files, so that a fault shows early.
 
-    def __init__(self, prefixes: Sequence[Path], source_lang: str, target_lang: str) -> None:
+    Pairs whose source is among `without` are left out. `hashes` are those of all its sources.
+    """
+
+    def __init__(
+        self,
+        prefixes: Sequence[Path],
+        source_lang: str,
+        target_lang: str,
+        without: Hashes | None = None,
+    ) -> None:
         if source_lang == target_lang:
             raise UserError(f"data.source_lang and data.target_lang are both {source_lang}.")
         self.files = [(_file(p, source_lang), _file(p, target_lang)) for p in prefixes]
-        self.size = sum(1 for _ in self)
+        self.hashes = hash_sources(source for source, _ in self._pairs())
+        self.kept = ~np.isin(self.hashes, [] if without is None else without)
+        self.size = int(self.kept.sum())
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
+        return compress(self._pairs(), self.kept)
+
+    def _pairs(self) -> Iterator[tuple[str, str]]:
         for paths in self.files:
             filled = False
             for source, reference in stream_aligned(*paths):
@@ -49,7 +74,8 @@ class ParallelFiles:
 
     @cached_property
     def digest(self) -> str:
-        return digest_texts(digest_file(path) for paths in self.files for path in paths)
+        files = [digest_file(path) for paths in self.files for path in paths]
+        return digest_texts([*files, np.flatnonzero(~self.kept).tobytes().hex()])
 
     def filled_blocks(self, start: int = 0) -> Iterator[Corpus]:
         """The pairs with text on both sides, some thousands at a time."""
@@ -67,7 +93,7 @@ def read_sources(prefixes: Sequence[Path], language: str) -> list[str]:
     """The lines of PREFIX.LANGUAGE, for each prefix in turn."""
     lines: list[str] = []
     for prefix in prefixes:
-        if not any(part := read_lines(path := _file(prefix, language))):
+        if not any(part := read_segments(path := _file(prefix, language))):
             raise UserError(f"{path} holds no text.")
         lines += part
     return lines
@@ -77,4 +103,6 @@ def _file(prefix: Path, language: str) -> Path:
     path = Path(f"{prefix}.{language}")
     if not path.exists() and prefix.is_file():
         raise UserError(f"{prefix} is a file: give the prefix that .{language} completes.")
+    if path.is_fifo():
+        raise UserError(f"{path} is a pipe, but a corpus is read several times: give a file.")
     return path

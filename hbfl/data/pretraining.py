@@ -12,7 +12,7 @@ from hbfl.data.corpus import ParallelFiles
 from hbfl.data.token_store import TokenStore
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import PROGRESS
+from hbfl.runs.writing import PROGRESS
 
 
 class Pairs(NamedTuple):

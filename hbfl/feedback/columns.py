@@ -1,7 +1,7 @@
 """Finding the standard columns in a table."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -62,11 +62,6 @@ def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
         for text in set(texts)
     }
     return pd.Series([clean[text] for text in texts], index=cells.index, dtype=object)
-
-
-def as_rated(sources: Sequence[str]) -> list[str]:
-    """A corpus's sources as a rating table would spell them."""
-    return as_text(pd.Series(sources, dtype=object)).tolist()
 
 
 def standard_columns(table: Table, found: Mapping[str, int]) -> pd.DataFrame:

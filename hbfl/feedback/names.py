@@ -1,5 +1,10 @@
 """The standard columns, and the names that people give them."""
 
+from typing import Literal
+
+# The checks for slips that a user may switch off.
+Check = Literal["scale", "copies", "ids", "direction", "language"]
+
 # Other names count only where the standard one is absent.
 ALIASES = {
     "rater": "rater_id annotator annotator_id judge judgeid judge_id workerid worker_id user",
@@ -19,6 +24,7 @@ ALIASES = {
 }
 ORDER = "order_shown"  # numbers the rows of a study, so that sorting a sheet changes nothing
 ASSIGNED = "assigned_to"  # the rater whom a study's Label Studio task was made for
+CAVEAT = "hbfl_caveat"  # what a converter could not tell from an export
 CLOSING_COLUMNS = ["rater", "feedback", "question", "difficulty"]  # of a study's last sheet
 # Names that mark a header. REF is also a value in Appraise's files, which have no header.
 KNOWN_NAMES = {*ALIASES, *" ".join(ALIASES.values()).split()} - {"ref"}

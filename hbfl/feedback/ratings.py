@@ -33,6 +33,7 @@ class Ratings:
     higher_is_better: bool = True
     numeric: bool = True  # False where the values only number the raters' labels
     skipped: Mapping[str, int] = field(default_factory=dict)  # judgements left out, by reason
+    caveat: str = ""  # what the files could not tell
 
     @property
     def sides(self) -> list[str]:
@@ -52,7 +53,7 @@ class Ratings:
         if self.table["rater"].any():
             text += f" by {raters:,} rater{'s' * (raters != 1)}"
         reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.items())
-        return f"{text}; skipped: {reasons}" if reasons else text
+        return "; ".join(filter(None, [text, reasons and f"skipped: {reasons}", self.caveat]))
 
     def where(self, keep: NDArray[np.bool_]) -> Self:
         return replace(self, table=self.table[keep].reset_index(drop=True))

@@ -1,21 +1,23 @@
 """From a file or folder of any supported format to validated ratings."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from hbfl.feedback.columns import find_columns, missing_column, standard_columns
 from hbfl.feedback.formats import read_export, wide
+from hbfl.feedback.names import CAVEAT, Check
 from hbfl.feedback.order import as_shown, refuse_copies
 from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides, z_scores
+from hbfl.feedback.slips import check_slips
 from hbfl.feedback.texts import drop_expanded, join_texts, read_texts
 from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, unanswered
 from hbfl.runs import provenance
-from hbfl.runs.console import say, warn
+from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table
+from hbfl.runs.tables import Table, column_key
 from hbfl.runs.tables.table import JSON, SEPARATORS, WORKBOOKS, file_format
 
 _FORMATS = {*SEPARATORS, *JSON, *WORKBOOKS, ".xml"}
@@ -28,18 +30,21 @@ def read_ratings(
     texts: Path | None = None,
     labels: bool = False,
     higher_is_better: bool = True,
+    raters: Sequence[str] = (),
+    skip_checks: Collection[Check] = (),
 ) -> Ratings:
     """Read judgements of one type.
 
     `columns` maps standard column names to the file's own, `texts` is a file with the texts that
-    the judgements lack, and `labels` allows ratings that are not numbers.
+    the judgements lack, and `labels` allows ratings that are not numbers. `raters` names the
+    columns of a sheet that has one for each rater.
     """
     path, chosen = Path(path), columns or {}
     skipped: Counter[str] = Counter()
     files = _files(path, texts)
     tables = [table for file in files for table in read_export(file, chosen, skipped)]
     tables = [as_shown(table) for table in tables if len(table.rows)]
-    parts = [_judgements(table, chosen, labels, skipped) for table in tables]
+    parts = [_judgements(table, chosen, raters, labels, skipped) for table in tables]
     if not sum(map(len, parts)):
         raise UserError(f"{path} holds no judgements.")
     rows = _stack(parts, tables, by_file=path.is_dir())
@@ -55,7 +60,13 @@ def read_ratings(
     elif feedback == "cardinal":
         rows["z_score"] = z_scores(rows)
     rows = _identify_items(rows.drop(columns="ranking", errors="ignore"), feedback, path)
-    return Ratings(feedback, rows.reset_index(drop=True), higher_is_better, numeric, +skipped)
+    rows = rows.reset_index(drop=True)
+    check_slips(rows, feedback == "cardinal" and higher_is_better and not labels, skip_checks)
+    if absent := set(map(column_key, raters)) - set(map(column_key, rows["rater"].unique())):
+        raise UserError(f"ratings.raters names {min(absent)}, who has no ratings in {path}.")
+    caveat = next((table.rows[CAVEAT].iloc[0] for table in tables if CAVEAT in table.rows), "")
+    rows = rows.drop(columns="origin")
+    return Ratings(feedback, rows, higher_is_better, numeric, +skipped, caveat)
 
 
 def _files(path: Path, texts: Path | None) -> list[Path]:
@@ -77,16 +88,15 @@ def _files(path: Path, texts: Path | None) -> list[Path]:
 
 
 def _judgements(
-    table: Table, chosen: Mapping[str, str], labels: bool, skipped: Counter[str]
+    table: Table,
+    chosen: Mapping[str, str],
+    named: Sequence[str],
+    labels: bool,
+    skipped: Counter[str],
 ) -> pd.DataFrame:
     """One table's answered rows, in the standard columns, with each answer's `value`."""
     found = find_columns(table, chosen)
-    if raters := wide.rater_columns(table, found):
-        names = ", ".join(table.rows.columns[raters][:20])
-        warn(
-            f"{table.origin} has no rating column, so these columns are read as raters: {names}. "
-            "If they are not, name the ratings with ratings.columns.rating=NAME."
-        )
+    if raters := wide.rater_columns(table, found, named):
         table = wide.one_row_per_judgement(table, found, raters)
         found = find_columns(table, {})
     feedback = _feedback(table, found, chosen)
@@ -139,7 +149,8 @@ def _stack(parts: list[pd.DataFrame], tables: list[Table], by_file: bool) -> pd.
                 f"Only one of {tables[0].origin} and {table.origin} has the column {min(odd)}. "
                 "Files that are read together must hold the same type of ratings."
             )
-    rows = pd.concat(parts, ignore_index=True)
+    located = [part.assign(origin=table.origin) for part, table in zip(parts, tables, strict=True)]
+    rows = pd.concat(located, ignore_index=True)
     return rows.fillna(dict.fromkeys(set(rows) - {"value"}, ""))
 
 
@@ -153,7 +164,7 @@ def _one_spelling(raters: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: Path) -> pd.DataFrame:
-    """Order each pair's sides, and number the items: by `item`, else texts, else other ids."""
+    """Order each pair's sides, and number the items: by `item` and the texts, else other ids."""
     has_texts = set(SIDES[feedback]) <= set(rows)
     sides = SIDES[feedback] if has_texts else ["system", "system_a", "system_b"]
     context = ["source"] if has_texts else ["document", "segment", "source"]
@@ -167,9 +178,10 @@ def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: Path) -> pd.Da
             f"{path} does not say what was rated: it needs an item column, or source and "
             f"{' and '.join(SIDES[feedback])}. Name them with ratings.columns.item=NAME and so on."
         )
-    rows["unit"] = rows.groupby(["item"] if "item" in rows else keys, sort=False).ngroup()
-    if "item" in rows and has_texts:
-        mixed = rows.drop_duplicates(["item", *keys])["item"].loc[lambda item: item.duplicated()]
-        if len(mixed):
-            warn(f"{path}: rows of item {mixed.iloc[0]} differ in their texts, yet count as one.")
+    if "item" in rows:
+        # Ids may start anew in each batch, or number the sources and not their translations.
+        keys = ["item", *(keys if has_texts else rows.columns.intersection(["source", "system"]))]
+    rows["unit"] = rows.groupby(keys, sort=False).ngroup()
+    if "item" in rows and (ids := rows["item"].nunique()) < (items := rows["unit"].nunique()):
+        say(f"{path}: {ids:,} item ids stand for {items:,} different texts, which count as items.")
     return rows

@@ -70,7 +70,9 @@ class SamplingLearner(BanditLearnerModule):
         texts = [x for x in sources for _ in range(self.k)], self.policy.detokenize(sequences)
         found = self.validation.signs(*texts) | {
             "reward": collect(self.reward, *texts),
-            "unfinished": torch.tensor([float(ids[-1] != self.policy.eos) for ids in sequences]),
+            "unfinished": torch.tensor(
+                [float(not self.policy.has_ended(ids)) for ids in sequences]
+            ),
             "output_length": tokens.lengths.float(),
         }
         if self.start:

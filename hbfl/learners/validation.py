@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from hbfl.data.corpus import Corpus
+from hbfl.data.languages import as_written
 from hbfl.metrics.corpus import CorpusMetric
 from hbfl.metrics.sacre import MetricName, SacreScorer, length_ratio, word_splitter
 from hbfl.rewards.base import Reward, collect
@@ -20,15 +21,19 @@ class Validation:
     """If the corpus has no references, the first output that it sees stands in for them."""
 
     def __init__(self, corpus: Corpus, source_lang: str, target_lang: str) -> None:
-        self.sources, self.anchors, self.language = corpus.sources, corpus.references, target_lang
+        corpus = corpus.filled() if corpus.references else corpus
+        self.sources = corpus.sources
+        self.anchors: list[str] = []
         self.has_references = bool(corpus.references)
         self.monitor = "valid/bleu" if self.has_references else "valid/merit"
-        self.source_words, self.words = word_splitter(source_lang), word_splitter(target_lang)
-        self.words_per_word = self._words_per_word()
+        self.source_words = word_splitter(as_written(source_lang, self.sources))
+        self.language = target_lang
+        self.anchor(corpus.references)
 
     def anchor(self, texts: list[str]) -> None:
         if not self.anchors:
-            self.anchors = texts
+            self.anchors, self.language = texts, as_written(self.language, texts)
+            self.words = word_splitter(self.language)
             self.words_per_word = self._words_per_word()
 
     def scores(self, texts: list[str], reward: Reward | None, step: int) -> dict[str, float]:
@@ -64,6 +69,8 @@ class Validation:
 
     def _metric(self, name: MetricName, texts: list[str]) -> CorpusMetric:
         # Every rank has all the texts, so syncing would count them twice.
-        metric = CorpusMetric(SacreScorer(name, self.language), sync_on_compute=False)
+        # Without the effective order, BLEU is always 0 for texts of under four words.
+        scorer = SacreScorer(name, self.language, sentence_level=True)
+        metric = CorpusMetric(scorer, sync_on_compute=False)
         metric.update(texts, self.anchors)
         return metric

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from hbfl.metrics.sacre import length_ratio
 from hbfl.metrics.scorer import Scorer
 from hbfl.metrics.significance import interval, paired_p_value
+from hbfl.runs.console import say
 from hbfl.runs.tracking import Results
 
 
@@ -14,11 +15,24 @@ def compare(
     test: Sequence[str],
     baseline: Sequence[str] | None = None,
 ) -> Results:
+    """A line whose reference is missing is left out, as no translation could score on it."""
     outputs = {"test": test} if baseline is None else {"baseline": baseline, "test": test}
-    pairs = {part: list(zip(texts, references, strict=True)) for part, texts in outputs.items()}
+    pairs = {
+        part: [
+            (text, reference)
+            for text, reference in zip(texts, references, strict=True)
+            if reference
+        ]
+        for part, texts in outputs.items()
+    }
+    unscored = sum(
+        any(texts) and not r for r, *texts in zip(references, *outputs.values(), strict=True)
+    )
+    if unscored:
+        say(f"Left out of the scores: {unscored:,} lines whose reference is blank.")
     distinct = list(dict.fromkeys(pair for part in pairs.values() for pair in part))
     number = {pair: row for row, pair in enumerate(distinct)}
-    results: Results = {}
+    results: Results = {"test/unscored": unscored}
     for name, scorer in scorers.items():
         statistics = scorer.statistics(*zip(*distinct, strict=True))
         rows = {part: statistics[[number[pair] for pair in pairs[part]]] for part in outputs}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hbfl.data.languages import find_language
+from hbfl.data.languages import base_language
 from hbfl.metrics.scorer import Statistics
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import one_line
+from hbfl.runs.writing import one_line
 
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
 _STAGE_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])  # exact, stem, synonym, paraphrase
@@ -22,7 +22,7 @@ class Meteor:
     signature = "version:1.5|lang:en|task:rank|norm:yes"
 
     def __init__(self, language: str) -> None:
-        if find_language(language) != find_language("en"):
+        if base_language(language) != "en":
             raise UserError(f"METEOR's tables are for English, not {language}.")
         package, java = importlib.util.find_spec("pycocoevalcap"), shutil.which("java")
         if not (package and package.submodule_search_locations):

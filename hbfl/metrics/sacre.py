@@ -7,27 +7,38 @@ from typing import Literal
 import numpy as np
 from sacrebleu.metrics import base, bleu, chrf, ter
 
-from hbfl.data.languages import find_language
+from hbfl.data.languages import is_unspaced, script_of
 from hbfl.metrics import ngrams
 from hbfl.metrics.scorer import Statistics
 from hbfl.runs.errors import UserError
 
 MetricName = Literal["bleu", "chrf", "ter"]
-TER_CHARACTERS = 10_000  # of a translation; at this length TER takes most of a minute
-_CHINESE = {"zho", "cmn", "yue"}
+# Of a translation or a reference, whose product TER's time and memory grow with.
+TER_CHARACTERS, TER_UNSPACED_CHARACTERS = 10_000, 2_000
+_CHINESE, _CJK = {"Hans", "Hant", "Hani"}, {"Hans", "Hant", "Hani", "Jpan", "Kore"}
 
 
 def make_metric(name: MetricName, language: str, *, sentence_level: bool = False) -> base.Metric:
     """The sacrebleu metric for text in `language`, which decides how words are split."""
-    code = getattr(find_language(language), "alpha_3", None)
-    unspaced = code in {*_CHINESE, "jpn", "kor"}
+    script = script_of(language)
     if name == "bleu":
-        # Japanese and Korean word splitters are extras of sacrebleu; characters need none.
-        tokenize = "zh" if code in _CHINESE else "char" if unspaced else "13a"
+        # Word splitters for the other scripts are extras or downloads; characters need none.
+        by_character = script in _CJK or is_unspaced(language)
+        tokenize = "zh" if script in _CHINESE else "char" if by_character else "13a"
         return bleu.BLEU(tokenize=tokenize, effective_order=sentence_level, force=True)
     if name == "chrf":
         return chrf.CHRF()
-    return ter.TER(normalized=unspaced, asian_support=unspaced)
+    return ter.TER(normalized=script in _CJK, asian_support=script in _CJK)
+
+
+def ter_limit(language: str) -> int:
+    return TER_UNSPACED_CHARACTERS if is_unspaced(language) else TER_CHARACTERS
+
+
+def check_ter_limit(lines: Sequence[str], language: str, origin: object) -> None:
+    limit = ter_limit(language)
+    if long := [number for number, line in enumerate(lines, 1) if len(line) > limit]:
+        raise UserError(f"{origin}, line {long[0]}: TER takes at most {limit:,} characters a line.")
 
 
 def word_splitter(language: str) -> ngrams.Splitter:
@@ -41,7 +52,11 @@ class SacreScorer:
     def __init__(self, name: MetricName, language: str, *, sentence_level: bool = False) -> None:
         self.metric = make_metric(name, language, sentence_level=sentence_level)
         self.metric.num_refs = 1
-        self.signature = str(self.metric.get_signature())
+        # sacrebleu's TER knows no script without spaces but those of China and Japan.
+        self.spaces_out = (
+            name == "ter" and is_unspaced(language) and script_of(language) not in _CJK
+        )
+        self.signature = str(self.metric.get_signature()) + "|split:char" * self.spaces_out
 
     def statistics(self, texts: Sequence[str], references: Sequence[str]) -> Statistics:
         if len(texts) != len(references):  # sacrebleu would score the shorter prefix
@@ -50,6 +65,8 @@ class SacreScorer:
             return ngrams.bleu_statistics(self.metric, texts, references)
         if isinstance(self.metric, chrf.CHRF):
             return ngrams.chrf_statistics(self.metric, texts, references)
+        if self.spaces_out:
+            texts, references = (list(map(" ".join, side)) for side in (texts, references))
         return np.array(self.metric._extract_corpus_statistics(texts, [references]))
 
     def score(self, totals: Sequence[float]) -> float:
@@ -70,10 +87,14 @@ class SacreScorer:
 
 
 def sentence_ter(texts: Sequence[str], references: Sequence[str], language: str) -> list[float]:
-    """NaN where the reference is empty, or the translation too long."""
-    references = [r * (len(y) <= TER_CHARACTERS) for y, r in zip(texts, references, strict=True)]
-    scores = SacreScorer("ter", language).sentence_scores(texts, references)
-    return [score if ref else math.nan for score, ref in zip(scores, references, strict=True)]
+    """NaN where the reference is empty, or either text too long."""
+    limit, pairs = ter_limit(language), zip(texts, references, strict=True)
+    usable = {(y, r): None for y, r in pairs if r and max(len(y), len(r)) <= limit}
+    found = SacreScorer("ter", language).sentence_scores(
+        [y for y, _ in usable], [r for _, r in usable]
+    )
+    scores = dict(zip(usable, found, strict=True))
+    return [scores.get(pair, math.nan) for pair in zip(texts, references, strict=True)]
 
 
 def length_ratio(bleu_statistics: Statistics) -> float:

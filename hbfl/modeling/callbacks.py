@@ -58,9 +58,12 @@ class AverageWeights(Callback):
     """Validates a moving average of the weights in their place. It must come after `KeepBest`."""
 
     def __init__(self, decay: float, module: LightningModule) -> None:
-        self.decay, self.steps = decay, 0
-        self.weights = [weight for weight in module.parameters() if weight.requires_grad]
+        self.decay, self.steps, self.module = decay, 0, module
         self.others = [weight.detach().clone() for weight in self.weights]
+
+    @property
+    def weights(self) -> list[torch.nn.Parameter]:
+        return [weight for weight in self.module.parameters() if weight.requires_grad]
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if trainer.global_step > self.steps:

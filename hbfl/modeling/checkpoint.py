@@ -1,12 +1,16 @@
 """Self-contained checkpoints. They hold tensors and plain types, so loading one runs no code."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hbfl.data.languages import same_languages
+from hbfl.data.leaks import UNKNOWN, Seen
 from hbfl.modeling.migrations import MIGRATIONS
 from hbfl.modeling.tensor_files import damaged, read_tensors, write_tensors
 from hbfl.runs import provenance
@@ -32,6 +36,7 @@ class Storable(nn.Module, ABC):
     architecture: ClassVar[str]
     blueprint: Blueprint
     languages: list[str] | None = None  # source and target, where they are known
+    seen: Seen = UNKNOWN  # the sources that it was trained on
 
     def __init_subclass__(cls) -> None:
         """A checkpoint names its architecture, and never code to import."""
@@ -49,6 +54,15 @@ class Storable(nn.Module, ABC):
     def stored_weights(self) -> dict[str, Tensor]:
         return self.state_dict()
 
+    def check_languages(self, languages: Sequence[str], key: str, other: str) -> None:
+        """Refuse a model of another language pair. `key` names it, and `other` those languages."""
+        if self.languages and not same_languages(self.languages, languages):
+            verb = "translates" if self.kind == "policy" else "judges"
+            raise UserError(
+                f"{key} {verb} {self.languages[0]} to {self.languages[1]}, "
+                f"but {other} {languages[0]} to {languages[1]}."
+            )
+
     def save(self, path: Path) -> None:
         files = self.blueprint.files.items()
         content = {
@@ -56,8 +70,9 @@ class Storable(nn.Module, ABC):
             "kind": self.kind,
             "architecture": self.architecture,
             "languages": self.languages,
+            "seen": {"hashes": torch.tensor(self.seen.hashes), "complete": self.seen.complete},
             "settings": self.blueprint.settings,
-            "files": {n: torch.frombuffer(bytearray(raw), dtype=torch.uint8) for n, raw in files},
+            "files": {name: torch.tensor(np.frombuffer(raw, np.uint8)) for name, raw in files},
             "weights": self.stored_weights(),
         }
         write_tensors(path, content)
@@ -89,4 +104,5 @@ def _restore(content: Any, path: Path, kind: str) -> Storable:
     blueprint = Blueprint(content["settings"], files)
     model = _ARCHITECTURES[architecture].restore(blueprint, content["weights"])
     model.languages = content["languages"]
+    model.seen = Seen(content["seen"]["hashes"].numpy(), content["seen"]["complete"])
     return model.eval()

@@ -37,5 +37,14 @@ def _widen_encoder_head(content: Content) -> Content:
     return content | {"settings": {"encoders": 1}, "files": files, "weights": weights}
 
 
+def _add_history_and_search(content: Content) -> Content:
+    """Format 2 recorded neither the sources trained on nor a model's own generation settings."""
+    content = content | {"seen": {"hashes": torch.zeros(0, dtype=torch.long), "complete": False}}
+    if content["architecture"] == "hf":
+        added = {"generation": {"renormalize_logits": True}, "stops": [], "chat": False}
+        content["settings"] = content["settings"] | added
+    return content
+
+
 # The first takes format 1 to format 2.
-MIGRATIONS: list[Callable[[Content], Content]] = [_widen_encoder_head]
+MIGRATIONS: list[Callable[[Content], Content]] = [_widen_encoder_head, _add_history_and_search]

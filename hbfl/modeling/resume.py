@@ -62,6 +62,13 @@ class SaveProgress(Callback):
             trainer.save_checkpoint(self.path, weights_only=False)
             self.step, self.time = trainer.global_step, time.monotonic()
 
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        """A run goes on training the weights that its optimiser has state for."""
+        for name, weight in pl_module.named_parameters():
+            weight.requires_grad_(name in checkpoint["state_dict"])
+
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:

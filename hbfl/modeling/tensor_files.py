@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import atomic
+from hbfl.runs.writing import atomic
 
 T = TypeVar("T")
 _MALFORMED = pickle.PickleError, zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError
@@ -33,6 +33,15 @@ def read_tensors(path: Path) -> Any:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except _MALFORMED as error:
         raise damaged(path) from error
+
+
+def peek(path: Path) -> dict[str, Any]:
+    """The content without reading its tensors, or nothing: `read_tensors` names any fault."""
+    try:
+        content = torch.load(path, map_location="meta", weights_only=True, mmap=True)
+    except _MALFORMED:
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def damaged(path: Path) -> UserError:

@@ -9,6 +9,7 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import Logger
 
+from hbfl.modeling.devices import usable_accelerator
 from hbfl.modeling.ranks import OwnProcesses
 from hbfl.runs.errors import UserError
 
@@ -30,6 +31,7 @@ def make_trainer(
     if isinstance(options.get("val_check_interval"), int):
         defaults["check_val_every_n_epoch"] = None  # count steps across epochs
     settings = {**defaults, **options}
+    settings["accelerator"] = usable_accelerator(settings.get("accelerator", "auto"))
     strategy = str(settings.pop("strategy", "ddp"))
     if settings.get("num_nodes", 1) > 1 or not strategy.startswith(("ddp", "auto")):
         raise UserError("hbfl trains on one machine, with DDP: set only trainer.devices.")

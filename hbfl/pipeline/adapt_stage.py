@@ -1,6 +1,5 @@
 """Bandit learning: joining the policy, the reward and the learner."""
 
-from collections.abc import Sequence
 from random import Random
 
 import pandas as pd
@@ -8,7 +7,7 @@ from pytorch_lightning import seed_everything
 
 from hbfl.data.adaptation import AdaptationDataModule, Log, Preferences
 from hbfl.data.corpus import Corpus
-from hbfl.feedback.columns import as_rated
+from hbfl.data.leaks import Seen
 from hbfl.learners.module import BanditLearnerModule
 from hbfl.learners.offline import OffPolicyLearner, PreferenceLearner
 from hbfl.learners.online import SamplingLearner
@@ -22,14 +21,13 @@ from hbfl.pipeline.job import Job
 from hbfl.pipeline.named_reward import named_reward
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies import Policy
-from hbfl.policies.lora import check_lora, lora
+from hbfl.policies.lora import lora
 from hbfl.rewards.base import collect
 from hbfl.rewards.controls import shuffled
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import PROGRESS
+from hbfl.runs.writing import PROGRESS
 
-_STOCK_PHRASES = 0.02  # of a test set, such as "Thank you.", that any other set may share
 _WATCHED = 200  # training sources that stand in for a missing validation set
 
 
@@ -40,37 +38,33 @@ class AdaptStage:
         self.job, self.config, settings = job, job.settings.learner, job.settings
         self.objective = bind(self.config.objective, "learner.objective")
         self.options = job.trainer_options("adapt", self.config.trainer)
-        self.seen: set[str] = set()  # sources whose ratings or references training sees
-        if settings.policy.lora:
-            check_lora(start.given)
         self.items = self._items()
         self.reward, self.estimator = named_reward(job, self._references), None
         if self.reward and self.config.learns_from in ("preferences", "references"):
             raise UserError(f"This learner learns from {self.config.learns_from}, not a reward.")
         if self.config.learns_from == "samples" and self.reward is None:
             self.estimator = EstimatorStage(job, start)
-            if self.estimator.given is None:
-                self.seen.update(job.targets["source"])
         elif settings.estimator.checkpoint:
-            warn("This learner or reward takes no estimator, so estimator.checkpoint goes unused.")
+            say("This learner or reward takes no estimator, so estimator.checkpoint goes unused.")
         languages = settings.data.source_lang, settings.data.target_lang
         self.validation = Validation(self._validation_corpus(), *languages)
         self.imitation = ImitationStage(job, start, self.validation) if self._imitates() else None
 
-    def report_overlap(self, test_sources: Sequence[str]) -> None:
-        seen = set(as_rated(list(self.seen)))
-        overlap = sum(source in seen for source in as_rated(test_sources))
-        self.job.run.results["test/rated_sources"] = overlap
-        if overlap:
-            warn(f"Training sees ratings or references of {overlap} test sources: scores run high.")
-        shared = set(test_sources) & set(self.validation.sources)
-        if self.validation.has_references and len(shared) > _STOCK_PHRASES * len(test_sources):
-            warn(f"{len(shared)} test sources also choose the checkpoint: scores run high.")
-
     def adapt(self, policy: Policy) -> bool:
         """Train `policy` in place, and say whether it has changed."""
+        seen = Seen.of([*self.items["source"], *self.validation.sources])
         if self.estimator:  # first, as it may learn from the starting policy's samples
-            self.reward = self.estimator.estimator.score
+            estimator = self.estimator.estimator
+            self.reward, seen = estimator.score, seen | estimator.seen
+        rho = self.job.run.results.get("estimator/spearman_human")
+        unguarded = self.job.settings.safeguards.keep_best and not self.validation.has_references
+        if unguarded and isinstance(rho, float) and rho <= 0:
+            raise UserError(
+                f"The estimator does no better than chance (Spearman's rho {rho:.2f}), and without "
+                "references for data.adapt.valid nothing would stop it from harming the model. "
+                "Collect more ratings, or give such references."
+            )
+        policy.seen |= seen | Seen.of(self.imitation.texts["source"] if self.imitation else [])
         imitated = bool(self.imitation and self.imitation.apply(policy))
         slowdown = self.job.settings.imitation.slowdown if imitated else 1
         fitted = self._fit(policy, self.config.lr / slowdown)
@@ -128,7 +122,7 @@ class AdaptStage:
                     f"This learner compares a source's samples, so learner.k must be at least "
                     f"{self.config.min_k}. learner=reinforce works with one."
                 )
-            return pd.DataFrame({"source": job.inputs.sources("adapt.train")})
+            return pd.DataFrame({"source": job.training_sources})
         if kind == "references":
             corpus = self._references()
             return pd.DataFrame(
@@ -140,22 +134,18 @@ class AdaptStage:
         rows = job.targets[job.targets["feedback"] == feedback]
         if rows.empty:
             raise UserError(f"This learner needs {feedback} ratings. Try +experiment=recommended.")
-        self.seen.update(rows["source"])
         return rows
 
     def _references(self) -> Corpus:
         if self.config.learns_from != "ratings":
-            corpus = self.job.inputs.corpus("adapt.train")
-            self.seen.update(corpus.sources)
-            return corpus
+            return self.job.corpus("train")
         if "reference" not in self.items:
             raise UserError("This reward needs references, and the ratings have no such column.")
         return Corpus(self.items["source"].tolist(), self.items["reference"].tolist())
 
     def _validation_corpus(self) -> Corpus:
-        inputs = self.job.inputs
-        if inputs.has_corpus("adapt.valid"):
-            corpus = inputs.corpus("adapt.valid", need_references=False)
+        if self.job.inputs.has_corpus("adapt.valid"):
+            corpus = self.job.corpus("valid", need_references=False)
         else:
             sources = sorted(set(self.items["source"]) - {""})
             corpus = Corpus(Random(0).sample(sources, min(len(sources), _WATCHED)), [])

@@ -13,7 +13,8 @@ from hbfl.policies import translate
 from hbfl.rewards.auxiliary import auxiliary_targets
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import PROGRESS, read_text, write_text
+from hbfl.runs.files import read_text
+from hbfl.runs.writing import PROGRESS, write_text
 
 
 class AuxiliaryStage:
@@ -22,7 +23,7 @@ class AuxiliaryStage:
     def __init__(self, job: Job, start: PolicyStage) -> None:
         self.job, self.config = job, job.settings.estimator.auxiliary
         self.start = start
-        corpus = job.inputs.files("pretrain.train").sample(max(100_000, 2 * self.config.sources))
+        corpus = job.pretraining_files("train").sample(max(100_000, 2 * self.config.sources))
         rated = set(job.all_targets["source"])
         rows = [row for row, text in enumerate(corpus.sources) if text and text not in rated]
         if not rows:

@@ -11,8 +11,9 @@ from hbfl.pipeline.job import Job
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies.sampling import sample_texts
 from hbfl.rewards.damage import damage_cases
-from hbfl.runs.files import read_lines, write_lines
+from hbfl.runs.files import read_lines
 from hbfl.runs.provenance import digest_texts
+from hbfl.runs.writing import write_lines
 
 _TEMPERATURE = 0.5  # not the learner's, so that a sweep over that shares one estimator
 _SOURCE_CHARACTERS = 300
@@ -25,8 +26,9 @@ class DamageStage:
         self.job, self.config = job, job.settings.estimator.damage
         self.start = start if self.config.samples else None
         self.key: dict[str, object] = {}
+        self.sources: list[str] = []
         if self.start:
-            unrated = set(job.inputs.sources("adapt.train")) - set(job.all_targets["source"])
+            unrated = set(job.training_sources) - set(job.all_targets["source"])
             pool = sorted(text for text in unrated if 0 < len(text) <= _SOURCE_CHARACTERS)
             self.sources = Random(0).sample(pool, min(len(pool), self.config.samples))
             self.key = {"policy": self.start.key, "sources": digest_texts(self.sources)}

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from hbfl.data.languages import as_written
 from hbfl.feedback.targets import distinct_texts, translations
 from hbfl.metrics.sacre import sentence_ter
 from hbfl.pipeline.job import Job
@@ -15,11 +16,11 @@ from hbfl.rewards.base import LOGITS_PER_UNIT
 from hbfl.rewards.damage import damage_cases
 from hbfl.rewards.quality import Values, judged
 from hbfl.runs.console import warn
-from hbfl.runs.files import write_bytes
 from hbfl.runs.provenance import digest_texts
 from hbfl.runs.run import read_results
 from hbfl.runs.tables import write_table
 from hbfl.runs.tracking import Results
+from hbfl.runs.writing import write_bytes
 
 _CASES = 150  # of each kind of damage
 
@@ -28,9 +29,7 @@ class EstimatorAudit:
     def __init__(self, job: Job, test: pd.DataFrame) -> None:
         self.job, self.test, settings = job, test, job.settings
         self.damaged = {"damage": damage_cases(distinct_texts(test), _CASES, settings.seed)}
-        # The data's own validation text says nothing of ratings that came from elsewhere.
-        related = settings.stage == "adapt" or not settings.ratings.files
-        if settings.data.adapt.valid or (related and job.inputs.has_corpus("adapt.valid")):
+        if job.uses("adapt.valid"):
             valid = job.inputs.corpus("adapt.valid", need_references=False)
             if valid.references:
                 texts = pd.DataFrame({"source": valid.sources, "text": valid.references})
@@ -75,7 +74,8 @@ class EstimatorAudit:
         """Sentence TER [rows, sides], which takes longer than fitting a head."""
         if "reference" not in test:
             return None
-        texts, language = translations(test), self.job.settings.data.target_lang
+        texts = translations(test)
+        language = as_written(self.job.settings.data.target_lang, texts["reference"])
         lines = texts["text"].tolist(), texts["reference"].tolist()
         key = {"texts": digest_texts([*lines[0], *lines[1]]), "language": language}
         ter = self.job.cache.array("ter", key, lambda _: np.array(sentence_ter(*lines, language)))

@@ -12,7 +12,9 @@ from pytorch_lightning import seed_everything
 from torch import Tensor
 
 from hbfl.data.domains import separability
+from hbfl.data.leaks import Seen
 from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
+from hbfl.feedback.direction import refuse_falling
 from hbfl.feedback.targets import distinct_texts
 from hbfl.modeling import hub
 from hbfl.modeling.fit import Choice, Fitted, fit
@@ -29,10 +31,10 @@ from hbfl.rewards.module import RewardEstimatorModule
 from hbfl.rewards.text_encoder import split_name
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import PROGRESS
 from hbfl.runs.provenance import digest_texts
 from hbfl.runs.run import write_results
 from hbfl.runs.tracking import Results
+from hbfl.runs.writing import PROGRESS
 
 _DAMAGED_PER_ITEM = 0.5  # in a batch
 _OTHER_DOMAIN = 0.75  # separability
@@ -50,6 +52,12 @@ class EstimatorStage:
         self.build = bind(config.model, "estimator.model")
         self.given = load_estimator(config.checkpoint) if config.checkpoint else None
         if self.given is not None:
+            if "language" not in job.settings.skip_checks:
+                languages = job.inputs.languages
+                self.given.check_languages(
+                    languages, "estimator.checkpoint", "the data's languages are"
+                )
+            job.leaks.inherit("estimator", self.given.seen)
             self._set_style(self.given)
             return
         if self.build.wants("name") != bool(config.name):
@@ -76,7 +84,8 @@ class EstimatorStage:
             "hypotheses": self.auxiliary and self.auxiliary.key,
             "samples": self.damage.key,
             "audit": self.audit.key,
-            "target_lang": job.settings.data.target_lang,
+            "languages": job.rated_languages,
+            "checked": "direction" not in job.settings.skip_checks,
             "seed": seed,
         }
 
@@ -100,7 +109,7 @@ class EstimatorStage:
         choice = self.job.settings.safeguards.style
         if choice != "auto" or self.config.checkpoint or not (self.start and self.config.name):
             return bool(choice)
-        texts = self.targets["source"], self.job.inputs.sources("adapt.train")
+        texts = self.targets["source"], self.job.training_sources
         if (accuracy := separability(*texts, self.start.policy.source_ids)) < _OTHER_DOMAIN:
             return True
         say(
@@ -135,6 +144,8 @@ class EstimatorStage:
         parts = [rows for _, rows in self.targets.groupby("feedback")] + auxiliary + damaged
         data = self._data(parts, config.batch_size)
         features = cache.features(data.texts, parts)
+        if self.key["checked"] and isinstance(estimator, EncoderEstimator):
+            self._check_direction(estimator, features, data)
         estimator.calibrate(features[data.texts_in("train")], self.scale)
         fitted = self._train(estimator, features.__getitem__, data, self.options, folder)
         results: Results = {**fitted._asdict(), "estimator/train_items": len(self.train)}
@@ -150,7 +161,20 @@ class EstimatorStage:
             rewards = estimator.score, replace(cache, key=None).reward
         self._set_style(estimator.eval().to(job.device))
         write_results(folder, results | self.audit.run(*rewards, self.scale.unit, folder))
+        sources = set(job.all_targets["source"]) - set(self.test["source"])
+        sources.update(self.damage.sources, *(rows["source"] for rows in auxiliary))
+        estimator.languages, estimator.seen = job.rated_languages, Seen.of(sources)
         estimator.save(folder / "estimator.ckpt")
+
+    def _check_direction(
+        self, estimator: EncoderEstimator, features: Tensor, data: RatingsDataModule
+    ) -> None:
+        """Without references, how well the encoders match each text to its source stands in."""
+        rows = torch.tensor(data.rows["train"])
+        rows = rows[data.items.rated[rows]]
+        adequacy = estimator.adequacy(features[data.items.texts[rows, 0]])
+        sign = "translations come closer to the meaning of their sources"
+        refuse_falling(data.items.targets[rows], adequacy, sign, "cardinal", least=0.1)
 
     def _set_style(self, estimator: Estimator) -> None:
         if isinstance(estimator, EncoderEstimator) and not self.style:

@@ -4,21 +4,26 @@ from pathlib import Path
 
 import pandas as pd
 
+from hbfl.data.languages import as_written
 from hbfl.metrics.comparison import compare
+from hbfl.metrics.sacre import check_ter_limit
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.pipeline.scorers import make_scorers
 from hbfl.policies import Policy, translate
 from hbfl.runs.console import say, warn
-from hbfl.runs.files import PROGRESS, read_lines, write_lines
+from hbfl.runs.files import read_lines
 from hbfl.runs.provenance import digest_texts
+from hbfl.runs.writing import PROGRESS, write_lines
 
 
 class Evaluation:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.test, data = job.inputs.corpus("adapt.test", need_references=False), job.settings.data
-        self.scorers = make_scorers(job.settings, data.target_lang, data.root)
+        language = as_written(data.target_lang, self.test.references)
+        check_ter_limit(self.test.references, language, "The references of data.adapt.test")
+        self.scorers = make_scorers(job.settings, language, data.root)
         self.decoding = job.settings.policy.decoding
 
     def translate(self, policy: Policy, folder: Path) -> list[str]:

@@ -17,8 +17,8 @@ from hbfl.rewards import Estimator
 from hbfl.rewards.quality import Values
 from hbfl.runs.cache import StageCache
 from hbfl.runs.console import track, warn
-from hbfl.runs.files import PROGRESS
 from hbfl.runs.provenance import digest_texts
+from hbfl.runs.writing import PROGRESS
 
 _PART = 512  # pairs between two saves
 

@@ -8,7 +8,7 @@ import torch
 from pytorch_lightning import seed_everything
 
 from hbfl.data.adaptation import AdaptationDataModule, Log
-from hbfl.feedback.columns import as_rated
+from hbfl.data.leaks import Seen, hash_sources
 from hbfl.feedback.targets import best_translations
 from hbfl.learners.offline import ImitationLearner
 from hbfl.learners.validation import Validation
@@ -18,9 +18,9 @@ from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.policies import Policy, load_policy
 from hbfl.policies.lora import lora
 from hbfl.runs.console import say
-from hbfl.runs.files import PROGRESS
 from hbfl.runs.provenance import digest_texts
 from hbfl.runs.run import read_results, write_results
+from hbfl.runs.writing import PROGRESS
 
 _AVERAGING = 0.95
 
@@ -40,10 +40,8 @@ class ImitationStage:
                 target=targets.groupby("feedback")["target"].transform(permute)
             )
         # A translation learned by heart would pass for a better model.
-        judged = list(validation.sources)
-        if job.inputs.has_corpus("adapt.test"):
-            judged += job.inputs.sources("adapt.test")
-        self.texts = best_translations(targets[~targets["source"].isin(as_rated(judged))])
+        judged = Seen.of(validation.sources).hashes
+        self.texts = best_translations(targets[~np.isin(hash_sources(targets["source"]), judged)])
         self.key = settings.imitation.model_dump(exclude={"slowdown"}) | {
             "trainer": decisive(self.options),
             "policy": start.key,

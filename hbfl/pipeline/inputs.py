@@ -1,12 +1,15 @@
 """The corpora and ratings that the settings point to, each read once."""
 
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
 from hbfl.agreement.selection import Options
 from hbfl.data.corpus import Corpus, ParallelFiles, read_sources
 from hbfl.data.demo import files as demo
+from hbfl.data.languages import check_side
+from hbfl.data.leaks import Hashes
 from hbfl.data.wmt_ted import files as wmt_ted
 from hbfl.feedback.ratings import Feedback, Ratings
 from hbfl.feedback.read import read_ratings
@@ -14,6 +17,7 @@ from hbfl.pipeline.settings import InputSettings
 from hbfl.runs import provenance
 from hbfl.runs.cache import StageCache
 from hbfl.runs.errors import UserError
+from hbfl.runs.segments import check_references, stream_segments
 
 
 class Inputs:
@@ -21,6 +25,7 @@ class Inputs:
 
     def __init__(self, settings: InputSettings) -> None:
         self.data, self.options = settings.data, settings.ratings
+        self.skip_checks = settings.skip_checks
         self.cache = StageCache(settings.cache_dir)
         self.simulated = False  # whether anything read so far came from the demo
         self._corpora: dict[str, Corpus] = {}
@@ -34,13 +39,34 @@ class Inputs:
             return Corpus(self.sources(name), [])
         if name not in self._corpora:
             self._corpora[name] = Corpus.of(self.files(name))
+            check_references(self._corpora[name].references, f"data.{name}")
         return self._corpora[name]
 
-    def files(self, name: str) -> ParallelFiles:
-        return ParallelFiles(self._prefixes(name), self.data.source_lang, self.data.target_lang)
+    def files(self, name: str, without: Hashes | None = None) -> ParallelFiles:
+        files = ParallelFiles(self._prefixes(name), *self.languages, without)
+        self._check_languages(name, *self.languages)
+        return files
 
     def sources(self, name: str) -> list[str]:
-        return read_sources(self._prefixes(name), self.data.source_lang)
+        sources = read_sources(self._prefixes(name), self.data.source_lang)
+        self._check_languages(name, self.data.source_lang)
+        return sources
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        return self.data.source_lang, self.data.target_lang
+
+    def _check_languages(self, name: str, *sides: str) -> None:
+        if "language" in self.skip_checks:
+            return
+        remedy = "Swap the two files' names, or check data.source_lang and data.target_lang."
+        for prefix in self._given(name):
+            for own, other in zip(sides, reversed(self.languages), strict=False):
+                start = islice(stream_segments(path := Path(f"{prefix}.{own}")), 2000)
+                check_side(start, own, other, f"The lines of {path}", remedy)
+
+    def is_given(self, name: str) -> bool:
+        return bool(self._given(name))
 
     def has_corpus(self, name: str) -> bool:
         return self.data.name != "custom" or bool(self._given(name))
@@ -82,6 +108,8 @@ class Inputs:
             texts=self.options.texts,
             labels=self.options.level == "nominal",
             higher_is_better=self.options.higher_is_better,
+            raters=self.options.raters or (),
+            skip_checks=self.skip_checks,
         )
         if feedback and ratings.feedback != feedback:
             raise UserError(
@@ -101,8 +129,7 @@ class Inputs:
     def _default(self, name: str, key: str) -> list[Path]:
         if self.data.name == "custom":
             raise UserError(f"This run needs {key}, for which data=custom has no default.")
-        languages = self.data.source_lang, self.data.target_lang
-        if name in get_args(Feedback) and languages != ("de", "en"):
+        if name in get_args(Feedback) and self.languages != ("de", "en"):
             raise UserError(f"The ratings of data={self.data.name} are German-English: set {key}.")
         if self.data.name == "wmt_ted":
             return wmt_ted.locate(name, self.data.root, self.cache)

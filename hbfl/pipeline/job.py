@@ -1,20 +1,25 @@
 """What the stages of one training job share."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import pandas as pd
 import torch
 
 from hbfl.agreement.selection import Selection
+from hbfl.data.corpus import Corpus, ParallelFiles
+from hbfl.data.languages import base_language, check_side, identify
 from hbfl.feedback.direction import check_direction
 from hbfl.feedback.ratings import Ratings
-from hbfl.feedback.targets import training_targets
+from hbfl.feedback.targets import learnable, training_targets, translations
 from hbfl.modeling.trainer import fastest_precision, find_device, make_trainer
 from hbfl.pipeline.inputs import Inputs
+from hbfl.pipeline.leaks import Leaks
 from hbfl.pipeline.settings import TrainerSettings, TrainSettings
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
+from hbfl.runs.folder import stored_format
 from hbfl.runs.run import Run
 
 _HARDWARE = {"accelerator", "devices"}
@@ -41,9 +46,53 @@ class Job:
         config, inputs = self.settings.ratings, self.inputs
         found = inputs.all_ratings() if config.feedback or config.files else [inputs.ratings(None)]
         for ratings in found:
-            check_direction(ratings)
+            if "direction" not in self.settings.skip_checks:
+                check_direction(ratings)
+            if "language" not in self.settings.skip_checks and config.files:
+                self._check_languages(translations(learnable(ratings)))
             say(f"Ratings: {ratings.describe()}")
         return found
+
+    def uses(self, corpus: str) -> bool:
+        """The data's own corpora say nothing of an estimator for ratings from elsewhere."""
+        related = self.settings.stage != "estimator" or not self.settings.ratings.files
+        return self.inputs.is_given(corpus) or (related and self.inputs.has_corpus(corpus))
+
+    @cached_property
+    def leaks(self) -> Leaks:
+        test = self.inputs.sources("adapt.test") if self.uses("adapt.test") else []
+        # A run of format 1 began with the test sources in, and has to go on so.
+        return Leaks(test, self.settings.data.exclude_test and stored_format(self.run.folder) > 1)
+
+    @cached_property
+    def training_sources(self) -> list[str]:
+        """Like all that follows, without the test set's."""
+        sources = self.inputs.sources("adapt.train")
+        return list(compress(sources, self.leaks.keep("train", sources)))
+
+    def corpus(self, split: str, need_references: bool = True) -> Corpus:
+        corpus = self.inputs.corpus(f"adapt.{split}", need_references)
+        corpus = corpus.filled() if corpus.references else corpus
+        return corpus.where(self.leaks.keep(split, corpus.sources))
+
+    def pretraining_files(self, split: str) -> ParallelFiles:
+        files = self.inputs.files(f"pretrain.{split}", without=self.leaks.excluded)
+        self.leaks.keep_hashed("pretrain", files.hashes)
+        return files
+
+    @cached_property
+    def rated_languages(self) -> list[str]:
+        """Those of the settings, unless they are the defaults and the rated texts say others."""
+        languages = list(self.inputs.languages)
+        if (
+            languages != ["de", "en"]
+            or not self.settings.ratings.files
+            or self.settings.stage == "adapt"
+            or "language" in self.settings.skip_checks
+        ):
+            return languages
+        texts = translations(self.all_targets)
+        return [identify(texts["source"]) or "de", identify(texts["text"]) or "en"]
 
     @cached_property
     def targets(self) -> pd.DataFrame:
@@ -56,7 +105,7 @@ class Job:
         config, like = self.settings.ratings, self.targets
         if config.filter == "none":
             return like
-        parts = [training_targets(ratings, config.normalize, like) for ratings in self.ratings]
+        parts = [training_targets(self._untested(r), config.normalize, like) for r in self.ratings]
         return pd.concat(parts, ignore_index=True)
 
     def trainer_options(self, stage: str, own: TrainerSettings) -> dict[str, Any]:
@@ -88,7 +137,34 @@ class Job:
                 f"No rating passes ratings.threshold={config.threshold}. "
                 "Lower it, or leave it unset to have it chosen from the data."
             )
-        return training_targets(selection.kept, config.normalize)
+        return training_targets(self._untested(selection.kept), config.normalize)
+
+    def _untested(self, ratings: Ratings) -> Ratings:
+        numbers, sources = learnable(ratings)["source"].factorize()
+        return ratings.where(self.leaks.keep("ratings", list(map(str, sources)))[numbers])
+
+    def _check_languages(self, texts: pd.DataFrame) -> None:
+        source, target = self.inputs.languages
+        remedy = (
+            "If the columns are swapped, name them with ratings.columns.source=NAME and "
+            "ratings.columns.translation=NAME. If the ratings are for the other direction, set "
+            f"data.source_lang={target} data.target_lang={source}."
+        )
+        check_side(texts["source"], source, target, "The rated sources", remedy)
+        check_side(texts["text"], target, source, "The rated translations", remedy)
+        if self.settings.stage != "adapt" or not self.inputs.has_corpus("adapt.test"):
+            return
+        # Text against text, so that it does no harm if the identifier mistakes a language.
+        test = self.inputs.corpus("adapt.test", need_references=False)
+        for rated, own, code in zip(
+            ("source", "text"), (test.sources, test.references), (source, target), strict=True
+        ):
+            found, wanted = identify(texts[rated]), identify(own)
+            if found and wanted and found not in (wanted, base_language(code)):
+                raise UserError(
+                    f"The ratings are of another language pair: they have {found} where "
+                    f"data.adapt.test has {wanted}. To use them, add skip_checks=language."
+                )
 
     @property
     def _hardware(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hbfl.data.corpus import Corpus
+from hbfl.data.leaks import UNKNOWN
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.job import Job
 from hbfl.rewards.base import Reward
@@ -23,6 +24,8 @@ def named_reward(job: Job, references: Callable[[], Corpus]) -> Reward | None:
     build = bind(node, "reward")
     if file := getattr(inspect.getmodule(build.target), "__file__", None):
         provenance.note(Path(file))
+    if not node["_target_"].startswith("hbfl."):
+        job.leaks.inherit("reward", UNKNOWN)
     offered: dict[str, object] = {"target_lang": job.settings.data.target_lang}
     if build.wants("corpus"):
         offered["corpus"] = references()

@@ -6,19 +6,20 @@ from pathlib import Path
 from pytorch_lightning import seed_everything
 
 from hbfl.data.corpus import ParallelFiles
-from hbfl.data.languages import find_language
+from hbfl.data.leaks import Seen
 from hbfl.data.pretraining import PretrainingDataModule, TokenizedCorpus
 from hbfl.modeling import hub
 from hbfl.modeling.fit import Choice, fit
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.job import Job, decisive
-from hbfl.policies import Policy, load_policy
+from hbfl.policies import GruPolicy, HfPolicy, Policy, load_policy
+from hbfl.policies.lora import check_lora, lora
 from hbfl.policies.module import Seq2SeqModule
-from hbfl.runs.console import say, warn
+from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import PROGRESS
 from hbfl.runs.provenance import digest_file
 from hbfl.runs.run import read_results, write_results
+from hbfl.runs.writing import PROGRESS
 
 _VOCABULARY_PAIRS = 200_000  # more only slow BPE down
 
@@ -35,17 +36,10 @@ class PolicyStage:
         self.key: dict[str, object] = {"model": config.model, "languages": self.languages}
         if config.checkpoint:
             self.given = load_policy(config.checkpoint)
-            self._check_languages(self.given.languages)
-            if config.name:
-                warn("policy.checkpoint is the starting model, so policy.name goes unused.")
-            if (
-                self.settings.stage != "baseline"
-                and type(self.given).__name__ not in config.model["_target_"]
-            ):
-                warn(
-                    "The learning rate and length of training are those of another kind of policy. "
-                    f"For this checkpoint, add policy={self.given.architecture}."
-                )
+            self.given.check_languages(
+                self.languages, "policy.checkpoint", "the data's languages are"
+            )
+            self._check_group(self.given)
             self.key = {"checkpoint": digest_file(config.checkpoint)}
         elif self.build.wants("name"):
             if not config.name:
@@ -57,6 +51,10 @@ class PolicyStage:
         elif config.name:
             raise UserError("policy.name names a pretrained model, so it needs policy=hf.")
 
+        if self.given is not None:
+            job.leaks.inherit("policy", self.given.seen)
+        if config.lora and self.settings.stage in ("pretrain", "adapt"):
+            check_lora(self.given)
         self.trains = self.given is None or self.settings.stage == "pretrain"
         if self.given is None and not job.inputs.has_corpus("pretrain.train"):
             raise UserError(
@@ -66,11 +64,12 @@ class PolicyStage:
         if self.trains:
             pretrain = self.settings.pretrain
             self.options = job.trainer_options("pretrain", pretrain.trainer)
-            self.train, self.valid = (job.inputs.files(f"pretrain.{s}") for s in ("train", "valid"))
+            self.train, self.valid = map(job.pretraining_files, ("train", "valid"))
             self.key |= pretrain.model_dump() | {
                 "trainer": decisive(self.options),
                 "train": self.train.digest,
                 "valid": self.valid.digest,
+                "lora": config.lora,
                 "seed": self.settings.seed,
             }
 
@@ -84,11 +83,21 @@ class PolicyStage:
             self.job.run.results.update(read_results(folder))
         return load_policy(folder / "policy.ckpt").to(self.job.device)
 
-    def _check_languages(self, own: list[str] | None) -> None:
-        if own and list(map(find_language, own)) != list(map(find_language, self.languages)):
+    def _check_group(self, given: Policy) -> None:
+        config = self.settings.policy
+        if config.name:
+            raise UserError("Give one starting model: policy.checkpoint or policy.name.")
+        prompt, generation = config.model.get("prompt"), config.model.get("generation")
+        if generation or prompt not in (None, getattr(given, "prompt", None)):
             raise UserError(
-                f"policy.checkpoint translates {own[0]} to {own[1]}, but data.source_lang and "
-                f"data.target_lang are {' and '.join(self.languages)}."
+                "policy.checkpoint has its own prompt and generation settings: drop yours."
+            )
+        group = getattr(self.build.target, "__self__", None)
+        known = isinstance(given, GruPolicy | HfPolicy) and group in (GruPolicy, HfPolicy)
+        if known and type(given) is not group and self.settings.stage != "baseline":
+            raise UserError(
+                f"policy.checkpoint holds a model for policy={given.architecture}, which the rates "
+                "of another would harm. Leave out policy=, and the checkpoint decides."
             )
 
     def _pretrain(self, folder: Path) -> None:
@@ -103,10 +112,16 @@ class PolicyStage:
             max_tokens=config.max_tokens,
             seed=seed,
         )
-        module, tracker = Seq2SeqModule(policy, config.lr), self.job.run.tracker
-        choice, state = Choice(module.monitor), folder / PROGRESS / "pretrain.pt"
-        fitted = fit(module, data, self.options, tracker, choice, title="Pre-training", state=state)
-        policy.languages = self.languages
+        tracker, state = self.job.run.tracker, folder / PROGRESS / "pretrain.pt"
+        with lora(policy, self.settings.policy.lora):
+            module = Seq2SeqModule(policy, config.lr)
+            choice = Choice(module.monitor)
+            fitted = fit(
+                module, data, self.options, tracker, choice, title="Pre-training", state=state
+            )
+        policy.languages, policy.seen = self.languages, policy.seen if self.given else Seen()
+        for corpus in self.train, self.valid:
+            policy.seen |= Seen(corpus.hashes[corpus.kept])
         policy.save(folder / "policy.ckpt")
         write_results(folder, fitted._asdict())
 

@@ -13,9 +13,9 @@ from hbfl.reporting.page import render
 from hbfl.reporting.plots import filter_figure
 from hbfl.reporting.reliability import agreement_table, comparison_lines, difficulty_table
 from hbfl.reporting.terminal import SIMULATED, show_line, show_table
-from hbfl.runs.files import check_output, write_bytes, write_text
 from hbfl.runs.run import Run
 from hbfl.runs.tables import write_table
+from hbfl.runs.writing import write_bytes, write_text
 
 
 def assess(settings: InputSettings, run: Run, inputs: Inputs, bootstrap: int = 1000) -> list[str]:
@@ -31,7 +31,7 @@ def assess(settings: InputSettings, run: Run, inputs: Inputs, bootstrap: int = 1
     files = []
     for name, analysis in analyses.items():
         prefix = f"{name}/" if len(analyses) > 1 else ""
-        files += _store(analysis, figures[name], prefix, run, inputs)
+        files += _store(analysis, figures[name], prefix, run)
 
     comparison: list[str] = []
     if len(analyses) > 1:
@@ -69,7 +69,7 @@ def assess(settings: InputSettings, run: Run, inputs: Inputs, bootstrap: int = 1
     return ["report.html", *files]
 
 
-def _store(analysis: Analysis, figure: bytes, prefix: str, run: Run, inputs: Inputs) -> list[str]:
+def _store(analysis: Analysis, figure: bytes, prefix: str, run: Run) -> list[str]:
     run.results.update({prefix + name: value for name, value in analysis.results.items()})
     run.results.update(
         {f"{prefix}{name}_undefined": why for name, why in analysis.undefined.items()}
@@ -79,9 +79,7 @@ def _store(analysis: Analysis, figure: bytes, prefix: str, run: Run, inputs: Inp
         run.tracker.table(prefix + name, table)
     tables["cleaned"] = analysis.selection.kept.as_given()
     for name, table in tables.items():
-        path = run.folder / f"{prefix}{name}.csv"
-        check_output(path, *inputs.options.files)
-        write_table(path, table)
+        write_table(run.folder / f"{prefix}{name}.csv", table)
     write_bytes(run.folder / f"{prefix}filters.png", figure)
     run.tracker.image(f"{prefix}filters", run.folder / f"{prefix}filters.png")
     return [prefix] if prefix else [*(f"{name}.csv" for name in tables), "filters.png"]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hbfl.reporting.page import render
+from hbfl.reporting.page import render, to_markdown
 from hbfl.reporting.runs import find_jobs
 from hbfl.reporting.summary import (
     agreement_table,
@@ -12,10 +12,10 @@ from hbfl.reporting.summary import (
     translation_table,
 )
 from hbfl.reporting.sweep_plots import curves_figure, swept_figures
-from hbfl.reporting.terminal import SIMULATED, show_line, show_table
+from hbfl.reporting.terminal import SIMULATED, caveat, show_line, show_table
 from hbfl.runs.console import warn
-from hbfl.runs.files import write_bytes, write_text
 from hbfl.runs.run import Run
+from hbfl.runs.writing import write_bytes, write_text
 
 
 def report(root: Path, run: Run) -> None:
@@ -38,7 +38,8 @@ def report(root: Path, run: Run) -> None:
         for job in rated
         for path in sorted(job.folder.glob("**/filters.png"))
     }
-    plots = dict(swept_figures(jobs, note))
+    marked = any(caveat(job.results) for job in jobs if "test/bleu" in job.results)
+    plots = dict(swept_figures(jobs, note + " (see the caveats on test leaks)" * marked))
     if jobs and (curves := curves_figure(jobs, note)):
         plots["curves"] = curves
     first_seeds = {job.label(): job for job in reversed(jobs)}
@@ -49,7 +50,7 @@ def report(root: Path, run: Run) -> None:
     parts = {"tables": tables, "filters": filters, "plots": plots, "changes": changes}
     page = render("report.html", banner=banner, failed=failed, signatures=signatures, **parts)
     write_text(run.folder / "report.html", page)
-    markdown = [t.to_markdown(index=False, disable_numparse=True) for t in tables.values()]
+    markdown = list(map(to_markdown, tables.values()))
     latex = [table.to_latex(index=False, escape=True) for table in tables.values()]
     write_text(run.folder / "tables.md", "\n\n".join([*[SIMULATED] * simulated, *markdown, ""]))
     write_text(run.folder / "tables.tex", "\n\n".join([*[SIMULATED] * simulated, *latex]))
@@ -57,7 +58,7 @@ def report(root: Path, run: Run) -> None:
         run.tracker.table(name, table)
         show_table(list(table.columns), table.to_numpy().tolist())
     for name, image in (filters | plots).items():
-        write_bytes(path := run.folder / f"{name}.png", image)
+        write_bytes(path := run.folder / "plots" / f"{name}.png", image)
         run.tracker.image(name, path)
     run.results.update({"runs": len(jobs), "failed": len(failed), "simulated": simulated})
     if failed:

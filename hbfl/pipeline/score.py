@@ -1,50 +1,72 @@
 """Scoring a table: its rows and sides stay as given."""
 
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 
 from hbfl.feedback.columns import find_columns, missing_column, standard_columns
 from hbfl.feedback.formats import read_export
+from hbfl.feedback.names import CAVEAT
 from hbfl.feedback.ratings import SIDES
 from hbfl.feedback.targets import translations
 from hbfl.feedback.texts import join_texts, read_texts
 from hbfl.pipeline.settings import ScoreSettings
 from hbfl.reporting.terminal import show_line
-from hbfl.runs.console import warn
+from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import check_output
-from hbfl.runs.tables import check_format, write_table
+from hbfl.runs.tables import Table, check_format, column_key, write_table
+from hbfl.runs.tables.table import SEPARATORS, file_format
+from hbfl.runs.tables.write import with_numbers
 from hbfl.runs.tracking import Results
+from hbfl.runs.writing import check_output
 
 
 def score(settings: ScoreSettings) -> Results:
     inputs = settings.input, settings.estimator.checkpoint, *settings.ratings.files
     check_output(settings.output, *inputs)
     check_format(settings.output)
-    rows, texts = _read(settings)
+    table, texts = _read(settings)
+    names = [side.replace("translation", settings.column) for side in texts.columns[1:]]
+    if taken := set(map(column_key, names)) & set(map(column_key, table.rows.columns)):
+        raise UserError(
+            f"{settings.input} has a column {min(taken)} already. "
+            f"Name the new one with column=NAME, such as column=new_{settings.column}."
+        )
+    rows = _cells(table, settings.output).drop(columns=CAVEAT, errors="ignore")
 
     # Late, so that bad input skips torch.
+    from hbfl.modeling.devices import describe_device
     from hbfl.modeling.quiet import quiet_libraries
     from hbfl.modeling.trainer import find_device
     from hbfl.rewards import load_estimator
 
     quiet_libraries()
     estimator = load_estimator(settings.estimator.checkpoint)
-    estimator.to(find_device(accelerator=settings.accelerator))
+    estimator.to(device := find_device(accelerator=settings.accelerator))
+    say(f"Device: {describe_device(device)}")
     # Both sides of the pairs go in one call, which encodes each source once.
     lines = translations(texts)
     rewards = estimator.score(lines["source"].tolist(), lines["text"].tolist())
-    names = [side.replace("translation", "reward") for side in texts.columns[1:]]
     columns = rewards.view(len(names), len(rows)).double().round(decimals=6).tolist()
     write_table(settings.output, rows.assign(**dict(zip(names, columns, strict=True))))
     if estimator.cut_texts:
         warn(f"{estimator.cut_texts} texts are too long: the estimator read only their start.")
     show_line(f"Wrote {len(rows):,} rows with {' and '.join(names)} to {settings.output}")
-    return {"rows": len(rows), "cut_texts": estimator.cut_texts}
+    return {"rows": len(rows), "cut_texts": estimator.cut_texts, "device": describe_device(device)}
 
 
-def _read(settings: ScoreSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _cells(table: Table, output: Path) -> pd.DataFrame:
+    """Numbers and dates stay so wherever the output's format has them."""
+    if file_format(output) in SEPARATORS:
+        return table.rows
+    if table.typed is not None:
+        return table.typed
+    delimited = table.unit == "line"
+    return with_numbers(table.rows) if delimited and output.suffix == ".xlsx" else table.rows
+
+
+def _read(settings: ScoreSettings) -> tuple[Table, pd.DataFrame]:
     """The table as given, and its source and translation columns."""
     options, chosen = settings.ratings, settings.ratings.chosen
     table, *others = read_export(settings.input, chosen, Counter())
@@ -58,4 +80,4 @@ def _read(settings: ScoreSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
     needed = ["source", *SIDES["pairwise" if "translation_a" in texts else "cardinal"]]
     if missing := [name for name in needed if name not in texts]:
         raise missing_column(table, missing[0])
-    return table.rows, texts[needed]
+    return table, texts[needed]

@@ -1,6 +1,7 @@
 """The types and ranges of all settings. Their meanings and defaults are in conf/."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -18,8 +19,9 @@ from pydantic import (
     field_validator,
 )
 
-from hbfl.feedback.names import ALIASES
+from hbfl.feedback.names import ALIASES, Check
 from hbfl.runs.errors import UserError
+from hbfl.runs.writing import PROGRESS
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Prefixes = UserPath | list[UserPath] | None
@@ -29,9 +31,28 @@ Width = Annotated[int, Field(gt=0, le=1000)]  # outputs per source
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Component = dict[str, Any]  # a `_target_` and its arguments, checked by `components.bind`
 
+_RELIABILITY_FILES = ["report.html", "filters.png", "cardinal", "pairwise"]
+_RELIABILITY_FILES += [f"{name}.csv" for name in ("raters", "disputed", "curves", "cleaned")]
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def paths(self) -> Iterator[tuple[str, Path]]:
+        """Every file or folder that these settings name, with its key."""
+        for key, value in self:
+            if isinstance(value, Section):
+                yield from ((f"{key}.{inner}", path) for inner, path in value.paths())
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, Path):
+                    yield key, item
+
+
+class CommandSettings(Section):
+    @property
+    def outputs(self) -> list[str]:
+        """What the command may write in its run folder, besides the record of its settings."""
+        return ["results.json"]
 
 
 class TrainerSettings(Section):
@@ -63,6 +84,7 @@ class DataSettings(Section):
     target_lang: str
     pretrain: PretrainCorpora
     adapt: AdaptCorpora
+    exclude_test: bool
     batch_size: PositiveInt
 
 
@@ -89,6 +111,7 @@ class TableSettings(Section):
 
 
 class RatingsSettings(TableSettings):
+    raters: Annotated[list[str] | None, Listed]
     level: Literal["nominal", "ordinal", "interval", "ratio"]
     path: UserPath | None
     cardinal: UserPath | None
@@ -195,8 +218,13 @@ class LoggerSettings(Section):
     name: str | None = None
     group: str | None = None
 
+    @property
+    def outputs(self) -> list[str]:
+        return ["results.json", "metrics.csv", "tables", *["wandb"] * (self.kind == "wandb")]
 
-class InputSettings(Section):
+
+class InputSettings(CommandSettings):
+    skip_checks: Annotated[list[Check], Listed]
     seed: Seed
     cache_dir: UserPath
     data: DataSettings
@@ -210,12 +238,16 @@ class ReliabilitySettings(InputSettings):
     estimator: Component | None = Field(None, exclude=True)
     pretrain: Component | None = Field(None, exclude=True)
 
+    @property
+    def outputs(self) -> list[str]:
+        return [*self.logger.outputs, *_RELIABILITY_FILES]
+
 
 class BeerSettings(Section):
     model: UserPath | None
 
 
-class MetricSettings(Section):
+class MetricSettings(CommandSettings):
     metrics: Annotated[list[Literal["bleu", "chrf", "ter", "meteor", "beer"]], Listed]
     beer: BeerSettings
     cache_dir: UserPath
@@ -231,6 +263,16 @@ class TrainSettings(InputSettings, MetricSettings):
     learner: LearnerSettings
     safeguards: SafeguardSettings
     trainer: TrainerSettings
+
+    @property
+    def outputs(self) -> list[str]:
+        policy = ["policy.ckpt", "model", "test.hyp", "baseline.hyp"]
+        by_stage = {
+            "reliability": _RELIABILITY_FILES,
+            "estimator": ["estimator.ckpt", "calibration.png"],
+            "adapt": [*policy, "calibration.png"],
+        }
+        return [*self.logger.outputs, PROGRESS, *by_stage.get(self.stage, policy)]
 
 
 class LanguageSettings(Section):
@@ -248,7 +290,7 @@ class CheckpointSettings(Section):
     checkpoint: UserPath | None
 
 
-class TranslateSettings(Section):
+class TranslateSettings(CommandSettings):
     input: Stream
     output: Stream
     accelerator: str
@@ -261,9 +303,10 @@ class RequiredCheckpoint(Section):
     checkpoint: UserPath
 
 
-class ScoreSettings(Section):
+class ScoreSettings(CommandSettings):
     input: UserPath
     output: UserPath
+    column: Annotated[str, Field(min_length=1)]
     accelerator: str
     estimator: RequiredCheckpoint
     ratings: TableSettings
@@ -273,8 +316,9 @@ class LanguagePair(LanguageSettings):
     source_lang: str
 
 
-class StudySettings(Section):
+class StudySettings(CommandSettings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
+    skip_checks: Annotated[list[Literal["language"]], Listed]
     sources: UserPath
     references: UserPath | None
     translations: Annotated[list[UserPath], Listed]
@@ -290,6 +334,10 @@ class StudySettings(Section):
     seed: Seed
 
     @property
+    def outputs(self) -> list[str]:
+        return ["results.json", "key.csv", "label_studio", "sheets"]
+
+    @property
     def rater_names(self) -> list[str]:
         if isinstance(self.raters, int):
             return [f"rater-{number}" for number in range(1, self.raters + 1)]
@@ -299,14 +347,18 @@ class StudySettings(Section):
         return self.raters
 
 
-class CacheSettings(Section):
+class CacheSettings(CommandSettings):
     cache_dir: UserPath
     prune: NonNegativeFloat | None
 
 
-class ReportSettings(Section):
+class ReportSettings(CommandSettings):
     runs: UserPath
     logger: LoggerSettings
+
+    @property
+    def outputs(self) -> list[str]:
+        return [*self.logger.outputs, "report.html", "tables.md", "tables.tex", "plots"]
 
 
 S = TypeVar("S", bound=BaseModel)

@@ -9,9 +9,10 @@ from hbfl.feedback.columns import as_text
 from hbfl.pipeline.settings import StudySettings
 from hbfl.runs.console import say, warn
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import atomic_folder, read_aligned, write_bytes, write_text
+from hbfl.runs.segments import read_aligned
 from hbfl.runs.tables import write_table
 from hbfl.runs.tracking import Results
+from hbfl.runs.writing import atomic_folder, write_bytes, write_text
 from hbfl.sheets import label_studio
 from hbfl.sheets.choice import MAX_CHARACTERS, choose_items, ratable
 from hbfl.sheets.layout import assign
@@ -73,6 +74,8 @@ def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[st
     # Late, so that a study of files skips torch.
     from pytorch_lightning import seed_everything
 
+    from hbfl.data.languages import check_side
+    from hbfl.modeling.devices import describe_device
     from hbfl.modeling.quiet import quiet_libraries
     from hbfl.modeling.trainer import find_device
     from hbfl.policies import HfPolicy, load_policy, translate
@@ -87,8 +90,12 @@ def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[st
             if stored
             else HfPolicy.pretrained(name, *languages)
         )
-        policy.to(find_device(accelerator=settings.accelerator))
-        say(f"Translating {len(sources):,} sources with {name}")
+        if policy.languages and not settings.skip_checks:
+            remedy = "Give a model, or data.source_lang and data.target_lang, for your direction."
+            own, other = policy.languages
+            check_side(sources, own, other, f"For {name}, the sources", remedy)
+        policy.to(device := find_device(accelerator=settings.accelerator))
+        say(f"Translating {len(sources):,} sources with {name}, on {describe_device(device)}")
         found[f"{number}: {name}"] = translate(policy, sources).texts
         if len(settings.policies) + len(settings.translations) == 1:
             seed_everything(settings.seed, verbose=False)

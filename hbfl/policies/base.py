@@ -1,8 +1,8 @@
 """The policy interface. Shapes: B sources, N outputs, S and T their lengths, V subwords."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -38,11 +38,27 @@ class Decoder(Protocol):
         """Go on with these rows only; they may repeat, and stay in the order of their sources."""
 
 
+class SearchRules(NamedTuple):
+    """How a model is searched, in the terms of transformers' `generate`."""
+
+    length_penalty: float = 1.0  # outputs rank by their score over length ** this
+    early_stopping: bool | Literal["never"] = False
+    renormalize: bool = True  # after `process` and the ban
+    process: Callable[[Tensor, Tensor], Tensor] | None = None  # of the history and the next scores
+    forced: int = 0  # tokens before the output that count towards its length
+    fills_beam: bool = False  # go on until a whole beam has finished, not only the n best
+
+
 class Policy(Storable):
     """A translation model p(y | x)."""
 
     kind = "policy"
     eos: int
+    other_stops: Sequence[int] = ()  # tokens that end an output too
+    banned: Sequence[
+        int
+    ] = ()  # tokens without probability. `logits` sees to it; a decoder does not
+    source_tail = 2  # tokens that a cut source keeps: EOS, which a language tag may follow
     vocabulary: int  # all ids are below this
     max_length: int  # in tokens, for sources and for outputs
     beam_size: int  # the width that this model searches with by default
@@ -73,10 +89,30 @@ class Policy(Storable):
         """Make sampling and scoring agree, while gradients still flow."""
         self.eval()
 
+    def search_rules(self) -> SearchRules:
+        return SearchRules()
+
+    def is_stop(self, tokens: Tensor) -> Tensor:
+        stops = tokens == self.eos
+        for token in self.other_stops:
+            stops |= tokens == token
+        return stops
+
+    def has_ended(self, ids: Sequence[int]) -> bool:
+        return ids[-1] == self.eos or ids[-1] in self.other_stops
+
+    def ban(self, scores: Tensor) -> Tensor:
+        """In place."""
+        for token in self.banned:
+            scores[:, token] = -torch.inf
+        return scores
+
     def clip(self, sequences: list[list[int]]) -> list[list[int]]:
-        """Cut to `max_length`, keeping the end marker: EOS, which a language tag may follow."""
-        limit = self.max_length
-        return [ids if len(ids) <= limit else ids[: limit - 2] + ids[-2:] for ids in sequences]
+        """Cut to `max_length`, keeping the end."""
+        limit, tail = self.max_length, self.source_tail
+        return [
+            ids if len(ids) <= limit else ids[: limit - tail] + ids[-tail:] for ids in sequences
+        ]
 
     def tokenize_sources(self, texts: Sequence[str]) -> list[list[int]]:
         return self.clip(self.source_ids(texts))

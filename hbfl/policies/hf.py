@@ -1,29 +1,31 @@
-"""Any Hugging Face encoder-decoder as a policy: T5, Marian, mBART, M2M100, NLLB."""
+"""Any Hugging Face encoder-decoder as a policy: T5, Marian, mBART, M2M100, NLLB, T5Gemma."""
 
 from collections.abc import Sequence
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any, Self
 
 import transformers
-from safetensors import SafetensorError
 from torch import Tensor
 
 from hbfl.data.batching import Tokens
 from hbfl.modeling import hub
 from hbfl.modeling.checkpoint import Blueprint
 from hbfl.modeling.products import accelerate
-from hbfl.policies.base import Decoder, Memory, Policy, Predictions
-from hbfl.policies.languages import choose_tag, default_prompt, language_tags
+from hbfl.policies.base import Decoder, Memory, Policy, Predictions, SearchRules
+from hbfl.policies.export import encode_sources, export
+from hbfl.policies.generation import generation_settings, search_rules
+from hbfl.policies.languages import check_pair, choose_tag, default_prompt, language_tags
 from hbfl.policies.packed import FAMILIES, PackedTransformer
 from hbfl.policies.plain import PlainTransformer
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import atomic_folder
 
 
 class HfPolicy(Policy):
     """Decoding starts from a forced `prefix` (start token, language tag), which is never scored.
 
-    Tokens in `banned` have no probability, in sampling, scoring and search alike.
+    Any of `stops` ends an output, and targets end in the first. With `chat`, the prompt and the
+    source are a user's turn in the tokenizer's chat template.
     """
 
     architecture = "hf"
@@ -34,22 +36,31 @@ class HfPolicy(Policy):
         tokenizer: Any,
         *,
         prompt: str,
+        chat: bool,
         source_tag: str | None,
         prefix: list[int],
+        stops: list[int],
         banned: list[int],
         beam_size: int,
+        generation: dict[str, Any],
     ) -> None:
         super().__init__()
-        if source_tag:
-            tokenizer.src_lang = source_tag
-        tokens = {"prompt": prompt, "source_tag": source_tag, "prefix": prefix, "banned": banned}
-        self.blueprint = Blueprint({**tokens, "beam_size": beam_size}, hub.pack(model, tokenizer))
-        self.model, self.tokenizer = model, tokenizer
-        self.prompt, self.prefix, self.banned, self.beam_size = prompt, prefix, banned, beam_size
+        settings = {"prompt": prompt, "chat": chat, "source_tag": source_tag, "prefix": prefix}
+        settings |= {"stops": stops, "banned": banned, "beam_size": beam_size}
+        self.model, self.source_tag = model, source_tag
+        self._set_tokenizer(tokenizer)
+        self.blueprint = Blueprint(
+            settings | {"generation": generation}, hub.pack(model, tokenizer)
+        )
+        self.prompt, self.chat, self.prefix, self.banned = prompt, chat, prefix, banned
+        self.beam_size, self.generation = beam_size, generation
+        self.eos, *self.other_stops = stops or [tokenizer.eos_token_id]
         accelerate(model)
-        self.eos = tokenizer.eos_token_id
-        self.vocabulary = max(model.config.vocab_size, len(model.get_output_embeddings().weight))
+        tables = model.get_input_embeddings(), model.get_output_embeddings()
+        self.vocabulary = max(len(table.weight) for table in tables)
         self.max_length = hub.max_positions(model, tokenizer) - len(prefix)
+        backwards = [ids[::-1] for ids in self.source_ids(["a", "1"])]
+        self.source_tail = max(2, len(commonprefix(backwards)))  # noqa: RUF071 (these are no paths)
 
     @classmethod
     def pretrained(
@@ -60,64 +71,76 @@ class HfPolicy(Policy):
         prompt: str | None = None,
         source_tag: str | None = None,
         target_tag: str | None = None,
+        generation: dict[str, Any] | None = None,
     ) -> Self:
-        """Load `name` from the hub or a folder. Prompt and tags follow from the languages."""
+        """Load `name` from the hub or a folder. Prompt and tags follow from the languages.
+
+        `generation` overrides the model's own generation settings.
+        """
         model, tokenizer = hub.load_pretrained(transformers.AutoModelForSeq2SeqLM, name)
         source, target = source_tag or source_lang, target_tag or target_lang
-        source_tag = None
+        check_pair(tokenizer, name, source, target)
+        source_tag = target_tag = None
         if tags := language_tags(tokenizer):
             source_tag = choose_tag(tags, source, "policy.model.source_tag")
-            tokenizer.src_lang = source_tag
-            tokenizer.tgt_lang = choose_tag(tags, target, "policy.model.target_tag")
+            target_tag = choose_tag(tags, target, "policy.model.target_tag")
+            tokenizer.src_lang, tokenizer.tgt_lang = source_tag, target_tag
         if prompt is None:
             prompt = default_prompt(model.config.model_type, tokenizer, source, target)
-        generation = model.generation_config
-        # An empty target shows the family's frame. mBART's tag follows EOS, and starts decoding.
-        frame = tokenizer(text_target="")["input_ids"]
-        end = frame.index(tokenizer.eos_token_id)
-        prefix = (frame[end + 1 :] or [generation.decoder_start_token_id]) + frame[:end]
-        banned = {ids[0] for ids in generation.bad_words_ids or [] if len(ids) == 1}
+        own, stops = model.generation_config, _stops(model, tokenizer)
+        banned = {ids[0] for ids in own.bad_words_ids or [] if len(ids) == 1}
         # Padding is never a word, and M2M100 would not count it when numbering positions.
-        banned |= {tokenizer.pad_token_id} - {tokenizer.eos_token_id}
-        return cls(
+        banned |= {*(own.suppress_tokens or []), tokenizer.pad_token_id}
+        policy = cls(
             model,
             tokenizer,
             prompt=prompt,
+            chat=bool(tokenizer.chat_template),
             source_tag=source_tag,
-            prefix=prefix,
-            banned=sorted(banned),
-            beam_size=generation.num_beams or 1,
-        ).eval()
+            prefix=_prefix(model, tokenizer, tagged=bool(tags)),
+            stops=stops,
+            banned=sorted(banned - {*stops, None}),
+            beam_size=own.num_beams or 1,
+            generation=generation_settings(own, generation or {}),
+        )
+        policy.languages = [source_lang, target_lang]
+        try:
+            policy.search_rules()
+        except (TypeError, ValueError) as error:
+            raise UserError(f"The generation settings of {name} are not valid: {error}") from error
+        return policy.eval()
 
     @classmethod
     def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:
         classes = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
         return cls(*hub.unpack(classes, blueprint.files, weights, "model."), **blueprint.settings)
 
-    def export(self, folder: Path, beam_size: int | None = None) -> None:
-        """Write what `from_pretrained` loads. Its `generate` then searches as hbfl does."""
-        start, *forced = self.prefix
-        generation = transformers.GenerationConfig(
-            decoder_start_token_id=start,
-            forced_bos_token_id=forced[0] if forced else None,
-            eos_token_id=self.eos,
-            pad_token_id=self.tokenizer.pad_token_id,
-            suppress_tokens=self.banned,
-            renormalize_logits=True,
-            num_beams=beam_size or self.beam_size,
-            max_length=self.max_length,
+    def export(
+        self, folder: Path, beam_size: int | None = None, sources: Sequence[str] = ()
+    ) -> None:
+        """Write what `from_pretrained` loads, if `generate` translates `sources` as hbfl does."""
+        export(self, folder, beam_size or self.beam_size, sources)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        return state | {"tokenizer": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._set_tokenizer(hub.unpack_tokenizer(self.blueprint.files))
+
+    def _set_tokenizer(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        if self.source_tag:
+            tokenizer.src_lang = self.source_tag
+
+    def search_rules(self) -> SearchRules:
+        return search_rules(
+            self.generation, self.prefix, [self.eos, *self.other_stops], self.device
         )
-        with atomic_folder(folder) as draft:
-            try:
-                for part in self.model, generation, self.tokenizer:
-                    part.save_pretrained(draft)
-            except SafetensorError as error:
-                raise UserError(f"Cannot write {folder}: {error}") from error
-            (draft / "prompt.txt").write_text(self.prompt, encoding="utf-8")
 
     def source_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        encoded = self.tokenizer([self.prompt + text for text in texts], verbose=False)
-        return list(encoded["input_ids"])
+        return encode_sources(self.tokenizer, [self.prompt + text for text in texts], self.chat)
 
     def target_ids(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self.tokenizer(text_target=list(texts), add_special_tokens=False, verbose=False)
@@ -125,7 +148,8 @@ class HfPolicy(Policy):
         return [[t for t in ids if t not in self.banned] + [self.eos] for ids in encoded.input_ids]
 
     def detokenize(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        return [text.strip() for text in self.tokenizer.batch_decode(ids, skip_special_tokens=True)]
+        words = [tokens[:-1] if tokens and self.has_ended(tokens) else tokens for tokens in ids]
+        return [self.tokenizer.decode(list(w), skip_special_tokens=True).strip() for w in words]
 
     def encode(self, source: Tokens) -> Memory:
         return self._transformer().encode(source)
@@ -139,4 +163,24 @@ class HfPolicy(Policy):
     def _transformer(self) -> PackedTransformer | PlainTransformer:
         packed = self.model.config.model_type in FAMILIES and not self.model.training
         kind = PackedTransformer if packed else PlainTransformer
-        return kind(self.model, self.prefix, self.banned)
+        return kind(self.model, self.prefix, list(self.banned))
+
+
+def _prefix(model: Any, tokenizer: Any, tagged: bool) -> list[int]:
+    own = model.generation_config
+    start = own.bos_token_id if own.decoder_start_token_id is None else own.decoder_start_token_id
+    # An empty target shows the tokens that frame every target, a language tag among them.
+    frame = [t for t in tokenizer(text_target="")["input_ids"] if t != tokenizer.eos_token_id]
+    if tagged and type(tokenizer).__name__ in ("MBartTokenizer", "PLBartTokenizer"):
+        return frame  # the first mBART starts with the tag itself
+    if not tagged and own.forced_bos_token_id is not None:
+        return [start, own.forced_bos_token_id]
+    return [start, *(token for token in frame if token != start)]
+
+
+def _stops(model: Any, tokenizer: Any) -> list[int]:
+    """First comes the token that ends a turn, or else the tokenizer's EOS."""
+    own = model.generation_config.eos_token_id
+    stops = dict.fromkeys([tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])])
+    turn = encode_sources(tokenizer, ["a"], chat=True)[0] if tokenizer.chat_template else []
+    return sorted((t for t in stops if t is not None), key=lambda token: token not in turn)

@@ -5,19 +5,22 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers.modeling_outputs import BaseModelOutput
 
 from hbfl.data.batching import Tokens
+from hbfl.modeling.devices import without_cudnn_attention
 from hbfl.policies.base import Memory, Predictions, shift_right
 
 
 @dataclass(frozen=True)
 class PlainTransformer:
-    """Decoding starts from the forced `prefix`, and tokens in `banned` have no probability."""
+    """Decoding starts from the forced `prefix`. In `logits`, the `banned` have no probability."""
 
     model: Any
     prefix: list[int]
     banned: list[int]
 
+    @without_cudnn_attention()
     def encode(self, source: Tokens) -> Memory:
         ids = source.ids.masked_fill(~source.mask, self.model.config.pad_token_id)
         encoded = self.model.get_encoder()(input_ids=ids, attention_mask=source.mask)
@@ -32,20 +35,20 @@ class PlainTransformer:
         with self.model.get_output_embeddings().register_forward_pre_hook(real_tokens_only):
             ids = shift_right(target, self.prefix)
             logits, _ = self.decode(memory.of(rows), ids, use_cache=False)
+        logits = logits.index_fill(1, ids.new_tensor(self.banned), -torch.inf)
         return Predictions(logits, torch.arange(len(logits), device=logits.device))
 
     def decoder(self, memory: Memory, width: int, steps: int) -> "_Decoder":
         return _Decoder(self, memory)
 
+    @without_cudnn_attention()
     def decode(self, memory: Memory, ids: Tensor, **options: Any) -> tuple[Tensor, Any]:
         output = self.model(
-            encoder_outputs=(memory.states,),
+            encoder_outputs=BaseModelOutput(memory.states),
             attention_mask=memory.mask,
             decoder_input_ids=ids,
             **options,
         )
-        if self.banned:
-            output.logits[..., self.banned] = -torch.inf
         return output.logits, output.cache
 
 

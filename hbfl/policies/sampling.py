@@ -35,10 +35,10 @@ def sample(
     live = torch.arange(len(limits), device=limits.device)
     row, ended, previous = live // k, torch.zeros_like(live, dtype=torch.bool), None
     for step in range(steps):
-        p = (decoder.step(previous).float() / temperature).softmax(1)
+        p = policy.ban(decoder.step(previous).float() / temperature).softmax(1)
         previous = tokens = _draw(p, k)[row, live % k]
         ids[live, step], chances[live, step] = tokens, p[row, tokens]
-        ended |= (tokens == policy.eos) | (limits[live] <= step + 1)
+        ended |= policy.is_stop(tokens) | (limits[live] <= step + 1)
         if step % interval:
             continue
         going = (~ended).nonzero().squeeze(1)
@@ -50,7 +50,7 @@ def sample(
         decoder.select(paths // branches)
         previous = torch.empty_like(paths).scatter_(0, row, tokens)
 
-    eos = ids == policy.eos
+    eos = policy.is_stop(ids)
     mask = (eos.cumsum(1) == eos) & (torch.arange(steps, device=ids.device) < limits[:, None])
     return Samples(Tokens(ids, mask).trimmed(), chances.where(mask, 1).log().sum(1))
 

@@ -6,7 +6,7 @@ from torch.nn.functional import pad
 
 from hbfl.data.batching import Tokens
 from hbfl.modeling.products import inference
-from hbfl.policies.base import Policy, output_limits, steps_between_checks
+from hbfl.policies.base import Policy, SearchRules, output_limits, steps_between_checks
 
 _BLOCK = 64
 
@@ -15,14 +15,15 @@ _BLOCK = 64
 def beam_search(
     policy: Policy, source: Tokens, width: int, max_length_ratio: float = 2.0, n_best: int = 1
 ) -> list[list[list[int]]]:
-    """For each source, the `n_best` outputs found with the highest mean token log-probability.
+    """For each source, the `n_best` outputs found with the highest length-normalised score.
 
     An output is finished when it ends among the `width` best continuations. A source leaves the
-    batch once `n_best` finished outputs are at least as good as its best live one is so far.
+    batch once enough finished outputs are at least as good as its best live one is so far.
     """
+    rules, stops = policy.search_rules(), 1 + len(policy.other_stops)
     limits = output_limits(policy, source, max_length_ratio)
     steps, interval = int(limits.max()), steps_between_checks(limits.device)
-    finished = _Finished(len(limits), n_best, steps, limits.device)
+    finished = _Finished(len(limits), width if rules.fills_beam else n_best, steps, limits.device)
     decoder = policy.decoder(policy.encode(source), width, steps)
     live = torch.arange(len(limits), device=limits.device)
     scores = torch.zeros(len(live), 1, device=live.device)  # [live, beams]
@@ -30,14 +31,20 @@ def beam_search(
 
     for length in range(1, steps + 1):
         logits = decoder.step(history[:, -1] if length > 1 else None)
-        scores, parents, tokens = _continuations(logits, scores, width)
+        log_p = _next_scores(policy, rules, logits, history, greedy=width == 1)
+        scores, parents, tokens = _continuations(log_p, scores, width, stops)
         outputs = torch.cat([history[parents], tokens[:, :, None]], dim=2)
-        ends = (tokens == policy.eos) | (limits[live, None] <= length)
-        means = (scores / length).where(ends, -torch.inf)
-        to_beat = finished.add(live, means[:, :width], outputs[:, :width])
+        ends = policy.is_stop(tokens) | (limits[live, None] <= length)
+        norm = (length + rules.forced) ** rules.length_penalty
+        ranks = (scores / norm).where(ends, -torch.inf)
+        to_beat = finished.add(live, ranks[:, :width], outputs[:, :width])
 
         scores, kept = scores.masked_fill(ends, -torch.inf).topk(min(width, scores.shape[1]))
-        going = scores[:, 0] / length > to_beat
+        if rules.early_stopping == "never" and rules.length_penalty > 0:
+            norm = (limits[live] + rules.forced) ** rules.length_penalty
+        going = scores[:, 0] / norm > to_beat
+        if rules.early_stopping is True or width == 1:
+            going &= to_beat.isinf()
         scores = scores.where(going[:, None], -torch.inf)
         parents, outputs = parents.gather(1, kept), outputs.take_along_dim(kept[:, :, None], 1)
         if length % interval == 0:
@@ -46,7 +53,18 @@ def beam_search(
                 break
         decoder.select(parents.flatten())
         history = outputs.flatten(0, 1)
-    return finished.outputs()
+    return [ranked[:n_best] for ranked in finished.outputs()]
+
+
+def _next_scores(
+    policy: Policy, rules: SearchRules, logits: Tensor, history: Tensor, greedy: bool
+) -> Tensor:
+    """`generate` processes logits in greedy search, and log-probabilities in beam search."""
+    scores = logits.float()
+    if not greedy and (rules.process or not rules.renormalize):
+        scores = scores.log_softmax(1)
+    scores = policy.ban(rules.process(history, scores) if rules.process else scores)
+    return scores.log_softmax(1) if greedy or rules.renormalize else scores
 
 
 class _Finished:
@@ -70,15 +88,17 @@ class _Finished:
         return [[[t for t in ids if t >= 0] for ids in ranked if ids[0] >= 0] for ranked in found]
 
 
-def _continuations(logits: Tensor, scores: Tensor, width: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each source's 2 `width` best next steps: their score, parent row and token [live, count].
+def _continuations(
+    log_p: Tensor, scores: Tensor, width: int, stops: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each source's best next steps: their score, parent row and token [live, count].
 
-    A beam has one way to end, so `width` of its continuations and one more are always enough.
+    A beam has `stops` ways to end, so `width` of its continuations and those are always enough.
     """
     sources, beams = scores.shape
-    values, tokens = top(logits.log_softmax(1, dtype=torch.float32), width + 1)
+    values, tokens = top(log_p, width + stops)
     totals = (values + scores.view(-1, 1)).view(sources, -1)
-    scores, index = totals.topk(min(2 * width, totals.shape[1]))
+    scores, index = totals.topk(min((1 + stops) * width, totals.shape[1]))
     first_rows = beams * torch.arange(sources, device=index.device)[:, None]
     return scores, first_rows + index // tokens.shape[1], tokens.view(sources, -1).gather(1, index)
 

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_BLOCK = {"cpu": 1 << 18}  # logits at a time: so many stay in a core's cache
+# Logits that are copied to float32 at a time: what stays in a core's cache, or 64 MB on a GPU.
+_BLOCK = {"cpu": 1 << 18, "gpu": 1 << 24}
 
 
 def chosen_log_probs(logits: Tensor, rows: Tensor, tokens: Tensor, temperature: float) -> Tensor:
@@ -20,7 +21,7 @@ class _Chosen(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, logits: Tensor, rows: Tensor, tokens: Tensor, tau: float) -> Tensor:
         chosen, normalizers = logits[rows, tokens].float() / tau, []
-        size = _BLOCK.get(logits.device.type, logits.numel())
+        size = _BLOCK["cpu" if logits.is_cpu else "gpu"]
         for block in logits.split(max(8, size // logits.shape[1])):
             scaled = block.float() if tau == 1 else block.float() / tau
             p = scaled.softmax(1)

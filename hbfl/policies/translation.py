@@ -1,5 +1,6 @@
 """Translating texts, in batches of like length."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,16 +11,17 @@ from hbfl.modeling.products import inference
 from hbfl.modeling.tensor_files import saved_part
 from hbfl.policies.base import Policy
 from hbfl.policies.search import beam_search
-from hbfl.runs.console import say, track, warn
+from hbfl.runs.console import say, track
 from hbfl.runs.errors import Diverged
-from hbfl.runs.files import one_line
+from hbfl.runs.writing import one_line
 
 _BATCH_TOKENS = 6000  # source tokens times beams searched at a time
+_SENTENCE_END = re.compile(r"(?<=[^\W\d]{3}[.!?\u0964\u061f])\s+|(?<=[\u3002\uff01\uff1f])\s*")
 
 
 class Translations(NamedTuple):
     n_best: list[list[str]]  # for each source, the best first
-    cut_sources: int  # longer than the model can read
+    cut_sources: int  # longer than the model can read, and so translated in pieces
     cut_outputs: int  # stopped by the length limit
 
     @property
@@ -28,7 +30,7 @@ class Translations(NamedTuple):
 
     def report_cuts(self) -> None:
         if self.cut_sources:
-            warn(f"Sources too long for the model, and so cut short: {self.cut_sources}")
+            say(f"Sources too long for the model, translated in pieces: {self.cut_sources}")
         if self.cut_outputs:
             say(f"Outputs stopped by policy.max_length_ratio: {self.cut_outputs}")
 
@@ -49,9 +51,9 @@ def translate(
     if isinstance(sources, str):
         raise TypeError("sources must be a list of sentences, not one string.")
     width = beam_size or policy.beam_size
-    distinct = list(dict.fromkeys(text for text in sources if text.strip()))
-    whole = policy.source_ids(distinct) if distinct else []
-    ids = policy.clip(whole)
+    pieces = _fitting_pieces(policy, [text for text in dict.fromkeys(sources) if text.strip()])
+    distinct = list(dict.fromkeys(piece for parts in pieces.values() for piece in parts))
+    ids = policy.tokenize_sources(distinct) if distinct else []
     found: dict[str, list[str]] = {}
     cut_outputs = 0
     batches = by_length(list(map(len, ids)), _BATCH_TOKENS // width)
@@ -62,6 +64,22 @@ def translate(
             raise Diverged("The model's probabilities are not finite.")
         for row, ranked in zip(rows, outputs, strict=True):
             found[distinct[row]] = [one_line(text).strip() for text in policy.detokenize(ranked)]
-            cut_outputs += ranked[0][-1] != policy.eos
-    cut_sources = sum(len(sequence) > policy.max_length for sequence in whole)
-    return Translations([found.get(text, [""]) for text in sources], cut_sources, cut_outputs)
+            cut_outputs += not policy.has_ended(ranked[0])
+    split = {text: parts for text, parts in pieces.items() if parts != [text]}
+    found |= {text: [" ".join(found[part][0] for part in parts)] for text, parts in split.items()}
+    return Translations([found.get(text, [""]) for text in sources], len(split), cut_outputs)
+
+
+def _fitting_pieces(policy: Policy, texts: list[str]) -> dict[str, list[str]]:
+    """Each text as pieces that the model can read: its sentences, or failing that its halves."""
+    pieces = {}
+    for text, ids in zip(texts, policy.source_ids(texts) if texts else [], strict=True):
+        pieces[text] = [text]
+        if len(ids) > policy.max_length and len(whole := text.strip()) > 1:
+            parts = list(filter(None, _SENTENCE_END.split(whole)))
+            if len(parts) == 1:
+                middle = whole.rfind(" ", len(whole) // 4, len(whole) // 2) + 1 or len(whole) // 2
+                parts = [whole[:middle].strip(), whole[middle:].strip()]
+            inner = _fitting_pieces(policy, list(dict.fromkeys(parts)))
+            pieces[text] = [piece for part in parts for piece in inner[part]]
+    return pieces

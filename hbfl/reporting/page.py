@@ -1,10 +1,14 @@
-"""Self-contained HTML pages. Every value is escaped, so users' text stays text."""
+"""HTML pages and Markdown tables. Every value is escaped, so users' text stays text."""
 
 import base64
+import re
 
 import jinja2
+import pandas as pd
 
 from hbfl.reporting.terminal import number
+from hbfl.runs.console import printable
+from hbfl.runs.writing import one_line
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("hbfl.reporting"),
@@ -19,3 +23,10 @@ _templates.filters["cell"] = lambda cell: number(cell, ".2f") if isinstance(cell
 
 def render(template: str, **context: object) -> str:
     return _templates.get_template(template).render(context)
+
+
+def to_markdown(table: pd.DataFrame) -> str:
+    def escape(cell: object) -> str:
+        return re.sub(r"[\\|<>\[\]`$&]", r"\\\g<0>", printable(one_line(str(cell))))
+
+    return table.map(escape).rename(columns=escape).to_markdown(index=False, disable_numparse=True)

@@ -50,4 +50,6 @@ def comparison_lines(tests: Mapping[str, float]) -> Iterator[str]:
             yield f"{what}: undefined, as each type needs two or more {units}, not all alike."
         else:
             verdict = "the types differ" if p < 0.05 else "no significant difference"
+            if test == "anova" and p < 0.05:
+                verdict = "a hint of a difference, as pairs share raters and so make p too small"
             yield f"{what}: {statistic.replace('f', 'F')} = {value:.2f}, p = {p:.3g}; {verdict}."

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from omegaconf import OmegaConf
 
 from hbfl.runs.errors import UserError
+from hbfl.runs.folder import read_overrides
 from hbfl.runs.run import read_results
+from hbfl.runs.tables.read import unmark
 from hbfl.runs.tracking import Results
 
 _INCIDENTAL = ("seed", "hydra", "logger", "cache_dir", "sweep", "metrics")
@@ -32,8 +33,7 @@ class Job:
         path = self.folder / "tables" / f"{name}.csv"
         if not path.exists():
             return pd.DataFrame()
-        table = pd.read_csv(path, dtype=str, keep_default_na=False)
-        return table.replace(r"^'(?=[=+@-])", "", regex=True)
+        return unmark(pd.read_csv(path, dtype=str, keep_default_na=False))
 
     def curves(self) -> pd.DataFrame:
         path = self.folder / "metrics.csv"
@@ -63,6 +63,5 @@ def find_jobs(root: Path) -> list[Job]:
 
 
 def _overrides(folder: Path) -> dict[str, str]:
-    lines = OmegaConf.to_container(OmegaConf.load(folder / ".hydra" / "overrides.yaml"))
-    pairs = (str(line).lstrip("+").partition("=") for line in lines or [])
+    pairs = (word.lstrip("+").partition("=") for word in read_overrides(folder))
     return {key: value for key, _, value in pairs if key.partition(".")[0] not in _INCIDENTAL}

@@ -7,12 +7,16 @@ import pandas as pd
 
 from hbfl.metrics.sacre import SacreScorer
 from hbfl.reporting.runs import Job
-from hbfl.reporting.terminal import ESTIMATOR, METRICS, number
+from hbfl.reporting.terminal import ESTIMATOR, METRICS, caveat, number
 
 
 def results_by_label(jobs: Sequence[Job], needed: str) -> list[tuple[str, pd.DataFrame]]:
     """For each label, the results of its seeds, among the jobs that have the result `needed`."""
-    rows = [job.results | {"label": job.label()} for job in jobs if needed in job.results]
+    rows = [
+        job.results | {"label": job.label(), "caveat": caveat(job.results)}
+        for job in jobs
+        if needed in job.results
+    ]
     groups = pd.DataFrame(rows, columns=None if rows else ["label"]).groupby("label", sort=False)
     return [(str(label), seeds) for label, seeds in groups]
 
@@ -41,7 +45,7 @@ def estimator_table(jobs: Sequence[Job]) -> pd.DataFrame:
 
 
 def translation_table(jobs: Sequence[Job]) -> pd.DataFrame:
-    """Each row follows its starting model's. A star needs every seed to be significant."""
+    """Each row follows its starting model's. A star needs all seeds significant, and no leak."""
     rows, start = [], None
     for label, seeds in results_by_label(jobs, "test/bleu"):
         names = [name for name in METRICS if f"test/{name}" in seeds]
@@ -51,12 +55,16 @@ def translation_table(jobs: Sequence[Job]) -> pd.DataFrame:
             if before != start:
                 rows.append(row | {"Model": "starting model", "BLEU gain": ""} | (start := before))
             row["BLEU gain"] = _spread(seeds["test/bleu"] - seeds["baseline/bleu"], "+.2f")
+        leaked = seeds.filter(regex="^test/(seen|rated)_sources").gt(0).any(axis=None)
         for name in names:
-            p = seeds[f"p_value/{name}"].max() if f"p_value/{name}" in seeds else 1
+            p = seeds[f"p_value/{name}"].max() if f"p_value/{name}" in seeds and not leaked else 1
             stars = "**" if p < 0.01 else "*" if p < 0.05 else ""
             row[METRICS[name]] = _spread(seeds[f"test/{name}"], ".2f") + stars
-        rows.append(row)
-    return pd.DataFrame(rows).fillna("")
+        rows.append(row | {"Caveat": " ".join(seeds["caveat"].unique()).strip()})
+    table = pd.DataFrame(rows).fillna("")
+    return (
+        table if rows and table["Caveat"].any() else table.drop(columns="Caveat", errors="ignore")
+    )
 
 
 def changed_sentences(job: Job, count: int = 5) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hbfl.runs.console import printable
 from hbfl.runs.tracking import Results
 
 SIMULATED = "Simulated data: this run used the demo, whose text is generated and raters simulated."
@@ -29,15 +30,15 @@ stdout = Console(markup=False, emoji=False, highlight=False)
 
 
 def show_line(text: str) -> None:
-    stdout.print(text, soft_wrap=True)
+    stdout.print(printable(text), soft_wrap=True)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD)
     for index, name in enumerate(header):
-        table.add_column(name, justify="right" if index else "left", overflow="fold")
+        table.add_column(printable(name), justify="right" if index else "left", overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     if table.row_count:
         stdout.print(table)
 
@@ -85,6 +86,14 @@ def _show_damage(results: Results) -> None:
     show_table(["Synthetic damage lowers the reward", *(texts[part] for part in parts)], rows)
 
 
+def caveat(results: Results) -> str:
+    """What a reader of a run's test scores must know about leaks."""
+    if "test/caveat" in results:
+        return str(results["test/caveat"] or "")
+    trained = "simulated" in results  # and not merely evaluated
+    return "This run was not checked for test sources in its training." * trained
+
+
 def show_scores(results: Results, signatures: bool = False) -> None:
     """Each metric with its interval, and its change if there is a baseline to differ from."""
     scores = {name: value for name, value in results.items() if isinstance(value, float)}
@@ -99,6 +108,8 @@ def show_scores(results: Results, signatures: bool = False) -> None:
             row += [f"{before:.2f}", f"{score - before:+.2f}", f"{p:.4f}"]
         rows.append(row)
     show_table(["Test set", "Score", "95% interval", *["Before", "Change", "p"] * compared], rows)
+    if rows and (note := caveat(results)):
+        show_line(note)
     for key, signature in results.items() if signatures else ():
         if key.startswith("signature/"):
             show_line(f"{key.removeprefix('signature/')}: {signature}")

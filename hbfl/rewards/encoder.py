@@ -111,6 +111,10 @@ class EncoderEstimator(Estimator):
             features[rows] = self._measure([(sources[r], translations[r]) for r in rows]).cpu()
         return features
 
+    def adequacy(self, features: Tensor) -> Tensor:
+        """An untrained measure [N]: the mean of the match features."""
+        return features[:, : self.head.few - measure.SURFACE_FEATURES].mean(1)
+
     def calibrate(self, features: Tensor, scale: Scale) -> None:
         self.head.calibrate(features, scale)
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from hbfl.data.batching import Tokens, by_length
 from hbfl.modeling import hub
+from hbfl.modeling.devices import without_cudnn_attention
 from hbfl.modeling.products import accelerate
 
 LAYERS = 4  # read at evenly spaced depths
@@ -57,6 +58,7 @@ class TextEncoder(nn.Module):
         for name, weight in self.model.named_parameters():
             weight.requires_grad_(not re.search("embed|pooler", name))
 
+    @without_cudnn_attention()
     def forward(self, texts: Sequence[str]) -> dict[str, Encoded]:
         """Each distinct text is encoded once, and without dropout."""
         self.model.eval()

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import DRAFT, PROGRESS, atomic, remove, write_text
 from hbfl.runs.provenance import digest_texts
+from hbfl.runs.writing import DRAFT, PROGRESS, atomic, remove, write_text
 
 # Raise this when a change makes stored stages differ from what the code would compute now.
-STAGE_VERSION = 2
+STAGE_VERSION = 3
+_SIZES = "sizes.json"
 _NAME = "[0-9a-f]" * 16
 
 
@@ -40,20 +41,36 @@ class StageCache:
         """
         recipe = json.dumps({"version": STAGE_VERSION, **key}, sort_keys=True, indent=2)
         folder = self.root / stage / digest_texts([recipe])[:16]
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with _acquire(_lock(folder), stage):
-            if not folder.exists():
-                draft = folder.with_suffix(".partial")
-                (draft / PROGRESS).mkdir(parents=True, exist_ok=True)
-                for path in set(draft.iterdir()) - {draft / PROGRESS}:
-                    remove(path)
-                compute(draft)
-                write_text(draft / "key.json", recipe)
-                draft.rename(folder)
-            shutil.rmtree(folder / PROGRESS, ignore_errors=True)
-            with suppress(PermissionError):  # another user's entry
-                folder.touch()
+        if not _is_whole(folder):  # without a lock, so that a read-only cache serves too
+            self._compute(folder, recipe, compute)
+        with suppress(OSError):
+            folder.touch()
         return folder
+
+    def _compute(self, folder: Path, recipe: str, compute: Callable[[Path], None]) -> None:
+        stage, draft = folder.parent.name, folder.with_suffix(".partial")
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = _acquire(_lock(folder), stage)
+        except OSError as error:
+            raise UserError(
+                f"The cache {self.root} lacks a {stage} stage, and cannot be written "
+                f"({error.strerror}). Choose another cache_dir."
+            ) from error
+        with lock:
+            if _is_whole(folder):
+                return
+            if folder.exists():
+                say(f"The cached stage {folder} is damaged: computing it again.")
+                remove(folder)
+            (draft / PROGRESS).mkdir(parents=True, exist_ok=True)
+            for path in set(draft.iterdir()) - {draft / PROGRESS}:
+                remove(path)
+            compute(draft)
+            write_text(draft / "key.json", recipe)
+            write_text(draft / _SIZES, json.dumps(_sizes(draft)))
+            draft.rename(folder)
+            shutil.rmtree(folder / PROGRESS, ignore_errors=True)
 
     def array(
         self, stage: str, key: Mapping[str, object], compute: Callable[[Path], NDArray[Any]]
@@ -93,6 +110,20 @@ class StageCache:
         except Timeout:
             return False
         return True
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {f.as_posix(): (folder / f).stat().st_size for f in files if f.parts[0] != PROGRESS}
+
+
+def _is_whole(folder: Path) -> bool:
+    """Whether the entry exists, with no file lost or cut short since it was stored."""
+    try:
+        stored: dict[str, int] = json.loads((folder / _SIZES).read_bytes())
+        return stored.items() <= _sizes(folder).items()
+    except (OSError, ValueError):
+        return False
 
 
 def _lock(folder: Path) -> FileLock:

@@ -1,6 +1,7 @@
 """What the terminal shows while a command runs. It goes to stderr; results go to stdout."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
@@ -22,15 +23,24 @@ _log = logging.getLogger("hbfl")
 _log.addHandler(logging.NullHandler())
 
 
+def printable(text: str) -> str:
+    """Control characters spelled out, so that users' text cannot steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda c: f"\\x{ord(c[0]):02x}", text)
+
+
 def say(message: str) -> None:
     """Tell the user, and keep the line in the run's log."""
-    _log.info(message)
+    _log.info(message := printable(message))
     console.print(message)
 
 
 def warn(message: str) -> None:
-    _log.warning(message)
+    _log.warning(message := printable(message))
     console.print(f"Warning: {message}", style="yellow")
+
+
+def complain(message: str) -> None:
+    console.print(printable(message), style="red")
 
 
 class Advance(Protocol):

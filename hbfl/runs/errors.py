@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class Diverged(UserError):
     """Training has left the finite numbers."""
+
+
+class UnfaithfulExport(UserError):
+    """An exported model would not translate as the policy does."""

@@ -1,49 +1,57 @@
-"""A run folder belongs to one job: one set of settings, one set of inputs, one process."""
+"""A run folder belongs to one job: one set of settings and one set of inputs."""
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+import yaml
 
 from hbfl.runs import provenance
 from hbfl.runs.console import say
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import DRAFT, PROGRESS, remove, write_text
+from hbfl.runs.ownership import written
+from hbfl.runs.writing import PROGRESS, write_text
 
-_WORK = ["*.ckpt", PROGRESS, "sheets"]  # what other settings must never replace
+FORMAT = 2
+_WORK = {"policy.ckpt", "estimator.ckpt", PROGRESS, "sheets"}  # other settings never replace these
 
 
-def claim(folder: Path, settings: Mapping[str, Any]) -> None:
-    """Record a job's settings, unless the folder holds the work of a different job."""
-    record = folder / "settings.json"
-    held, given = _in_use(_read(record) if record.exists() else settings), _in_use(settings)
-    if held != given:
-        if any(path for pattern in _WORK for path in folder.glob(pattern)):
-            raise UserError(
-                f"{folder} holds a run with other settings ({_difference(held, given)}). "
-                "Choose another hydra.run.dir, or delete that folder."
-            )
-        (folder / "results.json").unlink(missing_ok=True)  # or a failure would look like a success
-    write_text(record, json.dumps(settings, indent=2, ensure_ascii=False))
+def claim(folder: Path, settings: Mapping[str, Any], overrides: Sequence[str] = ()) -> bool:
+    """Record a job's settings, unless the folder holds the work of a different job.
+
+    Returns False if the folder holds this job in an older format, whose record then stays.
+    """
     provenance.files.clear()
     provenance.models.clear()
+    record, given = folder / "settings.json", {"format": FORMAT, **settings}
+    held = _read(record) if record.exists() else given
+    older = stored_format(folder) < FORMAT
+    difference = next(_differences(_in_use(held), _in_use(given), shared_only=older), None)
+    # Keys and defaults change between formats, and the same command is the same job.
+    if older and (not difference or _typed(read_overrides(folder)) == _typed(overrides)):
+        return False
+    if difference and _WORK & written(folder):
+        raise UserError(
+            f"{folder} holds a run with other settings ({difference}). "
+            "Choose another hydra.run.dir."
+        )
+    if difference:
+        (folder / "results.json").unlink(missing_ok=True)  # or a failure would look like a success
+    write_text(record, json.dumps(given, indent=2, ensure_ascii=False))
+    return True
 
 
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Keep other jobs out of the folder, and clear away the drafts of one that was killed."""
-    try:
-        held = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise UserError(f"Another job is running in {folder}.") from error
-    with held:
-        for draft in folder.glob(f"{DRAFT}*"):
-            remove(draft)
-        yield
+def stored_format(folder: Path) -> int:
+    record = folder / "settings.json"
+    return int(_read(record).get("format", 1)) if record.exists() else FORMAT
+
+
+def read_overrides(folder: Path) -> list[str]:
+    """The words of the command that made the folder."""
+    return list(map(str, yaml.safe_load((folder / ".hydra/overrides.yaml").read_bytes()) or []))
 
 
 def record_inputs(folder: Path) -> None:
@@ -57,7 +65,7 @@ def is_finished(folder: Path, cache: Path) -> bool:
     changed = [
         name
         for name, digest in _read(folder / "provenance.json")["files"].items()
-        if not Path(name).is_relative_to(cache) and provenance.digest_path(Path(name)) != digest
+        if not Path(name).is_relative_to(cache) and provenance.has_changed(Path(name), digest)
     ]
     if changed and (folder / PROGRESS).exists():
         raise UserError(
@@ -90,11 +98,14 @@ def begin(folder: Path) -> None:
 
 
 def _in_use(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the stages that are switched off, which a stored run may never have known of."""
+    """Without the settings of stages that are switched off."""
+
+    def switched_off(section: object) -> bool:
+        return isinstance(section, dict) and not section.get("enabled", True)
+
     return {
-        name: section
+        name: {"enabled": False} if switched_off(section) else section
         for name, section in settings.items()
-        if not isinstance(section, dict) or section.get("enabled", True)
     }
 
 
@@ -105,8 +116,16 @@ def _read(path: Path) -> Any:
         raise UserError(f"{path} is damaged. Choose another hydra.run.dir.") from error
 
 
-def _difference(held: Any, given: Any, key: str = "") -> str:
-    if not (isinstance(held, dict) and isinstance(given, dict)):
-        return f"{key[1:]} was {json.dumps(held)}"
-    name = next((n for n in {**given, **held} if held.get(n) != given.get(n)), "")
-    return _difference(held.get(name), given.get(name), f"{key}.{name}")
+def _typed(overrides: Sequence[str]) -> set[str]:
+    return {word for word in overrides if not word.startswith("hydra")}
+
+
+def _differences(held: Any, given: Any, shared_only: bool, key: str = "") -> Iterator[str]:
+    if isinstance(held, dict) and isinstance(given, dict):
+        for name in given | held:
+            if not shared_only or (name in held and name in given):
+                yield from _differences(
+                    held.get(name), given.get(name), shared_only, f"{key}.{name}"
+                )
+    elif held != given:
+        yield f"{key[1:]} was {json.dumps(held)}"

@@ -29,6 +29,11 @@ def digest_path(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def has_changed(path: Path, digest: str | None) -> bool:
+    """A pipe may hold anything the next time."""
+    return path.is_fifo() or digest_path(path) != digest
+
+
 def note(path: Path) -> None:
     """Record an input. One that is absent counts too, as it may appear later."""
     if str(path) not in files:

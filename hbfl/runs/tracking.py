@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import PROGRESS, write_lines
+from hbfl.runs.writing import PROGRESS, write_lines
 
 if TYPE_CHECKING:  # --help must not wait for pandas
     import pandas as pd

@@ -64,11 +64,11 @@ def _convert(table: Table, chosen: Mapping[str, str], skipped: Counter[str]) -> 
     for converter in _CONVERTERS:
         try:
             rows = converter(keyed, skipped)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             tool = converter.__module__.rpartition(".")[2].replace("_", " ").title()
             raise UserError(
                 f"{table.origin} looks like a {tool} export, but is malformed ({error})."
             ) from error
         if rows is not None:
-            return replace(table, rows=rows)
+            return replace(table, rows=rows, typed=None)
     return table

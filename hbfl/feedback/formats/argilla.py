@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from hbfl.feedback.formats.records import Record, frame, has, name_answer, nested, records
+from hbfl.feedback.names import CAVEAT
 from hbfl.feedback.values import PREFERENCES
-from hbfl.runs.console import warn
 from hbfl.runs.tables import Table, column_key
 
 Response = tuple[str, Any, Any, str]  # question, user, value, status
@@ -17,9 +17,6 @@ Response = tuple[str, Any, Any, str]  # question, user, value, status
 def from_nested(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
     if not has(table, "fields", "responses"):
         return None
-    warn(
-        f"{table.origin}: Argilla's nested export hides drafts among ratings. Prefer the flat one."
-    )
     parsed = [
         (
             place,
@@ -32,7 +29,11 @@ def from_nested(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
         )
         for place, record in records(table)
     ]
-    return _one_row_per_user(table, parsed, skipped)
+    rows = _one_row_per_user(table, parsed, skipped)
+    answers = (a for _, r in records(table) for q in (r["responses"] or {}).values() for a in q)
+    if not all("status" in answer for answer in answers):
+        rows[CAVEAT] = "Argilla's nested export does not mark drafts, so any count as ratings"
+    return rows
 
 
 def from_flat(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:

@@ -37,7 +37,7 @@ def nested(cell: Any) -> Any:
         for parse in (json.loads, ast.literal_eval):
             try:
                 return parse(cell)
-            except (ValueError, SyntaxError):
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
     return cell
 

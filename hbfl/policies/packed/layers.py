@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from hbfl.modeling.devices import without_cudnn_attention
 from hbfl.policies.grid import Grid
 from hbfl.policies.packed.families import Attention, Map, Stack
 
@@ -75,7 +76,8 @@ def _attend(attention: Attention, keys: Keys, bias: Tensor, grid: Grid, x: Tenso
             scores = (queries @ keys.keys.mT).mul_(attention.scale).add_(bias)
             mixed = scores.softmax(3) @ keys.values
     else:
-        mixed = scaled_dot_product_attention(queries, *keys, bias, scale=attention.scale)
+        with without_cudnn_attention():
+            mixed = scaled_dot_product_attention(queries, *keys, bias, scale=attention.scale)
     return attention.output(grid.gather(mixed.transpose(1, 2).flatten(2)))
 
 

@@ -16,15 +16,15 @@ from hbfl.policies.packed.tree import prefix_tree
 
 
 class PackedTransformer:
-    """Decoding starts from the forced `prefix`, and tokens in `banned` have no probability."""
+    """Decoding starts from the forced `prefix`. In `logits`, the `banned` have no probability."""
 
     def __init__(self, model: Any, prefix: list[int], banned: list[int]) -> None:
         describe = FAMILIES[model.config.model_type]
         self.reader, self.writer = describe(model.get_encoder()), describe(model.get_decoder())
-        self.prefix, self.head = prefix, model.get_output_embeddings().weight
-        self.bias = self.head.new_zeros(len(self.head))
-        self.bias += getattr(model, "final_logits_bias", self.bias).flatten()
-        self.bias[banned] = -torch.inf
+        self.prefix, self.banned, self.head = prefix, banned, model.get_output_embeddings().weight
+        self.bias = getattr(
+            model, "final_logits_bias", self.head.new_zeros(len(self.head))
+        ).flatten()
 
     def encode(self, source: Tokens) -> Memory:
         grid, stack = _grid_of(source.mask), self.reader
@@ -46,7 +46,9 @@ class PackedTransformer:
             bias = bias + learned.permute(0, 3, 1, 2).contiguous()
         embedded = stack.embed(tree.ids, tree.positions)
         states = run_stack(stack, embedded, tree.grid, bias, self.context(memory))
-        return Predictions(self.project(states), tree.nodes[:, forced:][target.mask])
+        offsets = self.bias.clone()
+        offsets[self.banned] = -torch.inf
+        return Predictions(linear(states, self.head, offsets), tree.nodes[:, forced:][target.mask])
 
     def decoder(self, memory: Memory, width: int, steps: int) -> "_Decoder":
         return _Decoder(self, memory, width, steps + len(self.prefix) - 1)

@@ -1,26 +1,27 @@
 """Reading delimited text, workbooks and JSON. The caller's column names mark the header."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
 
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_bytes, read_text
-from hbfl.runs.tables.table import JSON, WORKBOOKS, Table, column_key, file_format
+from hbfl.runs.files import read_text
+from hbfl.runs.tables.table import FORMULA, JSON, WORKBOOKS, Table, column_key, file_format
+from hbfl.runs.tables.workbooks import read_sheets
 
 _HEADER_SEARCH = 50  # lines
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\r\n])"(?:[^"\t]|"")*+"(?![^\t\r\n])')
-_FORMULA_GUARD = ("'=", "'+", "'-", "'@")  # as `write_table` puts it
+# How `write_table` ends a file in which it has marked formulas; and its files of fixed names.
+_MARKED_END, _MARKED_FILES = "\n\n", {"key.csv", "cleaned.csv"}
 
 
 def read_tables(path: Path, known: Collection[str]) -> list[Table]:
@@ -35,9 +36,23 @@ def read_tables(path: Path, known: Collection[str]) -> list[Table]:
     text = read_text(path)
     if not text.strip():
         raise UserError(f"{path} is empty.")
-    if kind in JSON:
+    if kind in JSON or (not kind and re.match(r'\s*(\[\s*)?\{\s*"', text)):  # a pipe has no ending
         return [_read_json(text, str(path), name)]
-    return [_read_delimited(text, str(path), name, known)]
+    table = _read_delimited(text, str(path), name, known)
+    marked = text.endswith(_MARKED_END) or path.name in _MARKED_FILES
+    return [replace(table, rows=unmark(table.rows)) if marked else table]
+
+
+def unmark(rows: pd.DataFrame) -> pd.DataFrame:
+    """Take off the marks of `write_table`, unless a bare formula shows that they are not its."""
+    formulas = {cell for cell in {*rows.columns, *rows.to_numpy().flat} if FORMULA.match(str(cell))}
+    if not formulas or not all(cell.startswith("'") for cell in formulas):
+        return rows
+
+    def bare(cell: str) -> str:
+        return cell[1:] if cell in formulas else cell
+
+    return rows.map(bare).rename(columns=bare).astype(object)
 
 
 def _known_names(cells: Iterable[str], known: Collection[str]) -> int:
@@ -88,12 +103,8 @@ def _quotes_cells(text: str, header: str) -> bool:
 
 
 def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]:
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        merges = file_format(path) != ".ods"  # which calamine cannot tell there
-        sheets = {title: _sheet_cells(book, title, merges) for title in book.sheet_names}
-    except CalamineError as error:
-        raise UserError(f"{path} is not a readable workbook: {error}") from error
+    cells = read_sheets(path)
+    sheets = {title: [list(map(str, row)) for row in rows] for title, rows in cells.items()}
     headers = {t: h for t, rows in sheets.items() if (h := _find_header(rows, known)) is not None}
     if not headers:
         raise UserError(f"No sheet of {path} has a row of known column names.")
@@ -102,22 +113,12 @@ def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]
     for title in sorted(counts, key=lambda title: -counts[title]):
         origin = f"{path}, sheet {title}"
         numbered = islice(enumerate(sheets[title], 1), headers[title], None)
-        tables.append(Table(_frame(numbered, True, f"{origin}, row"), origin, name, "row", title))
+        rows = _frame(numbered, True, f"{origin}, row")
+        typed = pd.DataFrame(
+            [cells[title][n - 1] for n in rows.index], rows.index, rows.columns, object
+        )
+        tables.append(Table(rows, origin, name, "row", title, typed))
     return tables
-
-
-def _sheet_cells(book: CalamineWorkbook, title: str, merges: bool) -> list[list[str]]:
-    """Cells merged downwards, like one source beside several translations, fill all their rows."""
-    sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
-    rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else []:
-        for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
-    return rows
-
-
-def _cell_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) -> pd.DataFrame:
@@ -138,8 +139,7 @@ def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) 
                 f"{where} {place}: {len(row)} cells under {width} columns. "
                 "Put quotation marks around text that contains the separator."
             )
-        cells = (cell[1:] if cell.startswith(_FORMULA_GUARD) else cell for cell in row[:width])
-        rows.append([seen.setdefault(cell, cell) for cell in cells] + [""] * (width - len(row)))
+        rows.append([seen.setdefault(c, c) for c in row[:width]] + [""] * (width - len(row)))
         places.append(place)
     columns = [cell.strip() for cell in first] if headed else range(width)
     return pd.DataFrame(rows, index=places, columns=columns, dtype=object)
@@ -155,6 +155,8 @@ def _read_json(text: str, origin: str, name: str) -> Table:
             values.append(value)
     except json.JSONDecodeError as error:
         raise UserError(f"{origin}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{origin} is nested too deeply, or has too long a number.") from error
     if len(values) == 1:
         only = values[0]
         inner = list(only.values()) if isinstance(only, dict) and len(only) == 1 else values

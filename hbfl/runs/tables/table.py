@@ -11,6 +11,8 @@ from hbfl.runs.errors import UserError
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 JSON = {".json", ".jsonl", ".ndjson"}
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}  # for writing; reading detects them
+# Text that a spreadsheet would run, after any number of the marks that stop it. A number is safe.
+FORMULA = re.compile(r"'*(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?\Z)[=+@-]")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Table:
     name: str  # the file's name without its ending
     unit: str  # what the index counts: line, row or record
     sheet: str = ""
+    typed: pd.DataFrame | None = None  # a workbook's rows with their numbers and dates as such
 
     def error(self, place: object, column: object, problem: str) -> UserError:
         return UserError(f"{self.origin}, {self.unit} {place}, column {column}: {problem}")

@@ -1,5 +1,7 @@
 """Writing tables so that a spreadsheet shows users' text as text, and never runs it."""
 
+import io
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -7,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from hbfl.runs.errors import UserError
-from hbfl.runs.files import atomic
-from hbfl.runs.tables.table import SEPARATORS, file_format
+from hbfl.runs.tables.table import FORMULA, SEPARATORS, file_format
+from hbfl.runs.writing import write_bytes, write_text
 
-_FORMULA = re.compile(r"(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?\Z)[=+@-]")  # a number is no formula
+_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
+_PLAIN_NUMBER = re.compile(r"(?=.{1,15}$)-?(0|[1-9]\d*)(\.\d+)?|", re.ASCII)  # 007 is none
 
 
 def check_format(path: Path) -> None:
@@ -22,18 +25,41 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     """The name's ending chooses the format. In CSV and TSV, ' goes before a would-be formula."""
     check_format(path)
     kind = file_format(path)
-    with atomic(path) as draft:
-        if kind == ".xlsx":
-            with pd.ExcelWriter(draft, engine="xlsxwriter") as writer:
-                add_text_sheet(writer.book, "Sheet1")
-                table.to_excel(writer, sheet_name="Sheet1", index=False)
-        elif kind in SEPARATORS:
-            inert = table.map(_inert).rename(columns=_inert)
-            inert.to_csv(draft, sep=SEPARATORS[kind], index=False, lineterminator="\n")
-        elif table.columns.has_duplicates:
-            raise UserError(f"Columns share a name, which {path} cannot hold. Write a CSV file.")
-        else:
-            table.to_json(draft, orient="records", lines=kind == ".jsonl", force_ascii=False)
+    if kind == ".xlsx":
+        write_bytes(path, _workbook(table, path))
+    elif kind in SEPARATORS:
+        inert = table.map(_inert).rename(columns=_inert)
+        text = inert.to_csv(sep=SEPARATORS[kind], index=False, lineterminator="\n")
+        marked = any(map(_is_formula, [*table.columns, *table.to_numpy(object).flat]))
+        write_text(path, text + "\n" * marked)  # the empty line tells our marks from users' own
+    elif table.columns.has_duplicates:
+        raise UserError(f"Columns share a name, which {path} cannot hold. Write a CSV file.")
+    else:
+        records = table.astype(object).where(table.notna(), None).to_dict("records")
+        parts = records if kind == ".jsonl" else [records]
+        lines = (json.dumps(part, ensure_ascii=False, default=str) + "\n" for part in parts)
+        write_text(path, "".join(lines))
+
+
+def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns of text that hold nothing but plain numbers, as numbers."""
+
+    def convert(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+        plain = all(isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell) for cell in cells)
+        return pd.to_numeric(cells) if plain else cells
+
+    return table.apply(convert)
+
+
+def _workbook(table: pd.DataFrame, path: Path) -> bytes:
+    longest = max((len(c) for c in table.to_numpy(object).flat if isinstance(c, str)), default=0)
+    if len(table) > _EXCEL_ROWS or longest > _EXCEL_CHARACTERS:
+        raise UserError(f"{path} cannot hold so many rows, or so long a text. Write a CSV file.")
+    options = {"options": {"in_memory": True}}
+    with pd.ExcelWriter(file := io.BytesIO(), "xlsxwriter", engine_kwargs=options) as writer:
+        add_text_sheet(writer.book, "Sheet1")
+        table.to_excel(writer, sheet_name="Sheet1", index=False)
+    return file.getvalue()
 
 
 def add_text_sheet(book: Any, title: str) -> Any:
@@ -47,5 +73,9 @@ def add_text_sheet(book: Any, title: str) -> Any:
     return sheet
 
 
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and bool(FORMULA.match(cell))
+
+
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if _is_formula(cell) else cell

@@ -1,0 +1,4 @@
+- ratings.path=ratings.csv
+- logger=csv
+- bootstrap=0
+- cache_dir=cache

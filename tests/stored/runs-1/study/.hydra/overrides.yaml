@@ -1,0 +1,4 @@
+- sources=test.de
+- translations=[test.en,other.en]
+- raters=2
+- items=8
