@@ -149,7 +149,7 @@ def test_a_column_per_rater(read):
 
 
 def test_a_raters_name_may_change_case(read):
-    assert set(read("rater,item,rating\nAnn,1,2\nann ,2,3\n").table["rater"]) == {"Ann"}
+    assert set(read("rater,item,rating\nAnn,1,2\nann ,2,3\nANN.,3,3\n").table["rater"]) == {"Ann"}
 
 
 def test_other_column_names(read):

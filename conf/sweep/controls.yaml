@@ -1,5 +1,5 @@
 # @package _global_
-# Did the ratings cause the gain, and how much is there to gain?
+# Did the reward cause the gain, and how much is there to gain?
 hydra:
   mode: MULTIRUN
   sweeper:

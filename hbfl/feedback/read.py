@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -155,9 +156,10 @@ def _stack(parts: list[pd.DataFrame], tables: list[Table], by_file: bool) -> pd.
 
 
 def _one_spelling(raters: "pd.Series[str]") -> "pd.Series[str]":
-    """Ann and ann are one rater."""
+    """Ann, ann and "ann." are one rater."""
     first: dict[str, str] = {}
-    spelling = {name: first.setdefault(name.casefold(), name) for name in raters.unique()}
+    keys = {name: normalize("NFKC", name).casefold().rstrip(".") for name in raters.unique()}
+    spelling = {name: first.setdefault(key, name) for name, key in keys.items()}
     for name in sorted(spelling.keys() - spelling.values()):
         say(f"The rater {name} is read as {spelling[name]}.")
     return raters.map(spelling)
