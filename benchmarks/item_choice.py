@@ -19,14 +19,14 @@ from hbfl.data.ratings import RatingsDataModule
 from hbfl.feedback.ratings import Ratings, swap_sides, z_scores
 from hbfl.feedback.targets import training_targets
 from hbfl.feedback.values import PREFERENCES
-from hbfl.modeling.fit import Choice, fit
-from hbfl.modeling.quiet import quiet_libraries
 from hbfl.rewards import BiLstmCnn
 from hbfl.rewards.base import LOGITS_PER_UNIT, Scale
 from hbfl.rewards.module import RewardEstimatorModule
 from hbfl.runs.console import console
 from hbfl.runs.tracking import Tracker
 from hbfl.sheets.choice import informative_pairs
+from hbfl.training.fit import CheckpointSelection, fit
+from hbfl.training.quiet import quiet_libraries
 
 
 def train(pairs, feedback, seed):
@@ -52,7 +52,7 @@ def train(pairs, feedback, seed):
     estimator.calibrate(features, scale)
     options = {"unit": scale.unit, "items": len(targets), "lr": 1e-3, "decay": False}
     module = RewardEstimatorModule(estimator, features.__getitem__, **options)
-    choice = Choice(module.monitor, keep_start=False)
+    choice = CheckpointSelection(module.monitor, keep_start=False)
     fit(module, data, {"max_epochs": 10}, Tracker(), choice, title="")
     return estimator.eval()
 

@@ -1,20 +1,25 @@
 """hbfl's side of each race."""
 
 import json
+import os
 from pathlib import Path
 
 import torch
 from pytorch_lightning import Callback
 
 from benchmarks.race import lap
-from hbfl.data.batching import Tokens
 from hbfl.data.corpus import Corpus
 from hbfl.data.pretraining import Pairs
-from hbfl.modeling.subwords import Subwords
-from hbfl.modeling.trainer import autocast, make_trainer
+from hbfl.data.tokens import Tokens
+from hbfl.models.subwords import Subwords
 from hbfl.policies import GruPolicy, HfPolicy, translate
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.rewards.ceilings import SentenceMetric
+from hbfl.training.devices import autocast
+from hbfl.training.optimization import Optimization
+from hbfl.training.trainer import make_trainer
+
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # as the commands do
 
 
 class TimedChrf(SentenceMetric):
@@ -43,7 +48,7 @@ def gru_training(bpe, sizes, work, precision):
     options = {"max_epochs": 1, "gradient_clip_val": 1.0, "limit_val_batches": 0}
     trainer = make_trainer(options | {"precision": precision}, False, Laps())
     pairs = (Pairs(*map(Tokens.pad, batch)) for batch in batches)
-    trainer.fit(Seq2SeqModule(_gru(bpe, sizes), 1e-4), pairs)
+    trainer.fit(Seq2SeqModule(_gru(bpe, sizes), Optimization(1e-4)), pairs)
 
 
 def _translate(policy, work, width, ratio, precision):

@@ -12,9 +12,9 @@ from hbfl.data.adaptation import AdaptationDataModule
 from hbfl.data.batching import TokenBatches
 from hbfl.data.corpus import Corpus, ParallelFiles
 from hbfl.feedback.read import read_ratings
-from hbfl.modeling.subwords import Subwords
+from hbfl.io.writing import write_lines
+from hbfl.models.subwords import Subwords
 from hbfl.policies import HfPolicy
-from hbfl.runs.writing import write_lines
 
 
 def _corpus(data, *names):

@@ -10,7 +10,7 @@ hydra:
     dir: multirun/${now:%Y-%m-%d-%H%M%S-%f}
   output_subdir: null
   callbacks:
-    sweep: {_target_: hbfl.pipeline.command.Sweep}
+    sweep: {_target_: hbfl.cli.command.Sweep}
   help:
     footer: |-
       Settings are key=value. Quote values with special characters: "key='für = alle.csv'".

@@ -1,14 +1,13 @@
 defaults:
   - command
   - cache_dir
+  - languages
   - metrics
   - _self_
 
 hypotheses: null
 references: null
 baseline: null
-data:
-  target_lang: en
 
 hydra:
   job: {name: evaluate}

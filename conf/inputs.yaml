@@ -1,16 +1,16 @@
 # The settings that say what to read.
 defaults:
   - cache_dir
+  - languages
+  - seed
   - tables
   - _self_
 
-seed: 1
+bootstrap: 1000  # resamples per interval of agreement; 0 for no intervals
 skip_checks: []  # checks for slips that are wrong about your files: scale, copies, ids, direction, language
 
 data:
   root: null  # data=wmt_ted: the folder of corpora; without one they are downloaded
-  source_lang: de
-  target_lang: en
   # Path prefixes, or lists of them, completed by the language codes. null: the data's own.
   pretrain: {train: null, valid: null}
   adapt: {train: null, valid: null, test: null}  # adapt.train needs no references

@@ -6,8 +6,6 @@ defaults:
   - logger: wandb
   - data: demo
 
-bootstrap: 1000  # resamples per interval; 0 for no intervals
-
 ratings:
   filter: rater
 

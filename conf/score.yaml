@@ -1,5 +1,6 @@
 defaults:
   - command
+  - accelerator
   - tables
   - _self_
 
@@ -8,7 +9,6 @@ estimator:
 input: null
 output: null
 column: reward
-accelerator: auto
 
 hydra:
   job: {name: score}

@@ -1,5 +1,8 @@
 defaults:
   - command
+  - accelerator
+  - languages
+  - seed
   - _self_
 
 sources: null
@@ -12,9 +15,6 @@ items: 400
 repeats: 0.25
 overlap: null
 temperature: 0.5
-data: {source_lang: de, target_lang: en}
-accelerator: auto
-seed: 1
 skip_checks: []
 
 hydra:

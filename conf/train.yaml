@@ -1,10 +1,17 @@
 defaults:
   - command
+  - decoding
   - inputs
   - metrics
   - _self_
-  - learner: mrt
+  - optimizer@pretrain.optimizer: adam_pretraining
+  - optimizer@estimator.optimizer: adam
+  - optimizer@imitation.optimizer: adafactor
+  - optimizer@learner.optimizer: adam_small_eps
+  - optimizer: null  # for the last stage, in place of its own
+  - schedule: null  # likewise; for another stage, +schedule@imitation.schedule=linear
   - policy: gru
+  - learner: mrt  # after the policy, so that it can set its own rate and length
   - estimator: bilstm_cnn
   - reward: estimator
   - safeguards: default
@@ -15,10 +22,8 @@ stage: adapt  # the last stage: reliability, pretrain, estimator, baseline or ad
 
 policy:
   name: null  # policy=hf: a hub name or a folder
-  checkpoint: null  # start from this policy.ckpt
   lora: null  # policy=hf: train only adapters of this rank, and merge them at the end
-  beam_size: null  # for validation and test; null: the model's own
-  max_length_ratio: 2.0  # outputs stop at this many tokens per source token, plus 10
+  lr: {on_policy: null, off_policy: null}  # the rates that suit it, for learners to choose from
 
 pretrain:
   batch_tokens: 2000  # per step, padding included
@@ -38,7 +43,15 @@ estimator:
   damage:  # synthetic cases of each kind to train against
     rated: 0  # made from rated translations
     samples: 0  # made from the policy's samples on data.adapt.train, in runs that adapt one
-  decay: false  # lower the learning rate to 0 over the run
+    temperature: 0.5  # of those samples; not the learner's, so that a sweep shares one estimator
+    per_item: 0.5  # cases per rated item in a batch
+    margin: 0.3  # of the hinge loss, in standard deviations of the ratings
+    weight: 1.5  # of that loss
+    min_items: 3500  # with few ratings the prior is strong, so it weighs at least as so many items
+  logits_per_unit: 5.0  # the Bradley-Terry margin that one standard deviation of ratings is worth
+  other_domain: 0.75  # rated sources told from yours this often are of another domain
+  audit_cases: 150  # of each kind of damage, in the test
+  decay: false  # whether the default schedule is linear
   tuning: {steps: 0, lr: 1e-5, batch_size: 16}  # after the head, train the encoders too
 
 imitation:  # before the learner, train on each source's best-rated translation
@@ -46,10 +59,12 @@ imitation:  # before the learner, train on each source's best-rated translation
   lr: 1e-3  # a share of each weight matrix's scale
   batch_size: 20
   max_tokens: 64  # longer sources are left out
+  averaging: 0.95  # the decay of the weights' EMA
   slowdown: 2  # if it helps, learner.lr is divided by this: a better policy has more to lose
   trainer: {max_steps: 150, max_epochs: 2, val_check_interval: 75, log_every_n_steps: 5}
 
 learner:
+  lr: ${policy.lr.on_policy}
   learns_from: samples  # or the given ratings, preferences or references themselves
   temperature: 0.5  # tau
   k: 5  # samples per source
@@ -61,6 +76,16 @@ learner:
 reward:
   _target_: null  # null: the estimator, or for OPL the ratings
   shuffle: false
+
+safeguards:
+  length_control:  # of safeguards.length
+    max_ratio: 1.5  # times the expected length; what goes beyond earns no length credit
+    momentum: 0.8  # of the mean length error, per step
+    gain: 0.7  # how much of a validation's length error moves the target
+    leeway: 0.15  # how far the target may move
+  # Without validation references, a policy counts only while it stays this near the start's output.
+  min_chrf: 50
+  max_length_change: 0.15
 
 # Lightning's options for the last stage. null: the stage's own. Add others with +trainer.NAME=.
 trainer:
@@ -101,6 +126,7 @@ hydra:
       imitation.*    enabled=true: first train on the best-rated translations, as recommended does
       learner=       mrt, rloo, reinforce, best_of_k, opl, dpo, supervised;
                      learner.temperature=, learner.k=, learner.lr=
+      optimizer=     adam, adamw, adafactor; schedule= constant, linear; for the last stage
       reward=        estimator; the controls constant and shuffled; the ceilings sbleu and chrf
       safeguards=    default (penalties, weight averaging, early stopping), none
       metrics=       [meteor,beer], beside BLEU, chrF and TER

@@ -1,16 +1,13 @@
 defaults:
   - command
+  - accelerator
+  - decoding
   - _self_
 
-policy:
-  checkpoint: null
-  beam_size: null
-  max_length_ratio: 2.0
 estimator:
   checkpoint: null
 input: null
 output: null
-accelerator: auto
 precision: 32
 
 hydra:

@@ -1,6 +1,6 @@
 """`hbfl NAME ...`, the same as `python -m hbfl.NAME ...`."""
 
-import importlib
+import runpy
 import sys
 
 COMMANDS = {
@@ -25,7 +25,7 @@ def main() -> None:
         sys.exit(f"Error: there is no command {name}. Choose from: {', '.join(COMMANDS)}.")
     del sys.argv[1]
     sys.path.append("")  # as under python -m, a reward in the working folder can be imported
-    importlib.import_module(f"hbfl.{name}").main()
+    runpy.run_module(f"hbfl.{name}", run_name="__main__")
 
 
 if __name__ == "__main__":

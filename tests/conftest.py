@@ -7,13 +7,19 @@ import tiny
 from launch import BRIEF, Command
 
 from hbfl.data.demo.files import write_demo
-from hbfl.runs.writing import write_lines
+from hbfl.io.writing import write_lines
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def pytest_xdist_setupnodes():
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already fill the cores
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "hbfl" in item.fixturenames:
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ _server.set_forkserver_preload(
     [
         *["pandas", "matplotlib.figure", "scipy.stats", "sacrebleu", "pytorch_lightning"],
         *["torch._dynamo", "transformers.modeling_utils", "transformers.models.auto.modeling_auto"],
+        *["py3langid", "hbfl.pipeline.experiment", "hbfl.cli.report", "hbfl.cli.reliability"],
     ]
 )
 

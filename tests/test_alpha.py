@@ -11,7 +11,7 @@ from hbfl.agreement.alpha import alpha, exact_agreement, ratings_needed, why_und
 from hbfl.agreement.bootstrap import alpha_interval, resampled_alpha
 from hbfl.agreement.judgements import Judgements
 from hbfl.feedback.read import read_ratings
-from hbfl.runs.errors import UserError
+from hbfl.io.errors import UserError
 
 LEVELS = ["nominal", "ordinal", "interval", "ratio"]
 

@@ -6,11 +6,11 @@ import pytest
 import tiny
 from scipy import stats
 
+from hbfl.io.errors import UserError
 from hbfl.metrics.sacre import sentence_ter
 from hbfl.rewards.audit import audit_damage, audit_ratings
 from hbfl.rewards.damage import KINDS, TRAINED, damage_cases
-from hbfl.rewards.quality import Figure, pair_accuracy, spearman
-from hbfl.runs.errors import UserError
+from hbfl.rewards.quality import Statistic, pair_accuracy, spearman
 
 RATED = pd.DataFrame({"source": "x", "translation": ["a", "bb", "ccc"], "target": [1.0, 0, 0.5]})
 
@@ -49,9 +49,9 @@ def test_a_flat_estimator_stops_the_run():
 
 def test_copies_of_a_source_do_not_narrow_the_interval():
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)))
-    low, high = Figure(spearman, rows).interval()
+    low, high = Statistic(spearman, rows).interval()
     assert high - low == pytest.approx(2 * 1.96 / 399**0.5, rel=0.15)
-    assert Figure(spearman, pd.concat([rows] * 4)).interval() == pytest.approx((low, high))
+    assert Statistic(spearman, pd.concat([rows] * 4)).interval() == pytest.approx((low, high))
 
 
 def damaged(sources, texts, count=10, **options):

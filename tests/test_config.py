@@ -2,10 +2,11 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from hbfl.pipeline.command import CONF
+from hbfl.cli.command import CONF
+from hbfl.io.errors import UserError
 from hbfl.pipeline.components import bind
-from hbfl.pipeline.settings import TrainSettings, parse
-from hbfl.runs.errors import UserError
+from hbfl.pipeline.settings.base import parse
+from hbfl.pipeline.settings.train import TrainSettings
 
 # Last stage, feedback, filter and objective.
 EXPERIMENTS = {
@@ -37,14 +38,36 @@ def test_every_experiment_sets_what_its_name_says():
         assert (s.stage, s.ratings.feedback, s.ratings.filter, objective) == expected
 
 
-@pytest.mark.parametrize(
-    "group", ["policy", "estimator", "learner", "reward", "safeguards", "data"]
-)
+NODES = {
+    "policy": lambda s: s.policy.model,
+    "estimator": lambda s: s.estimator.model,
+    "learner": lambda s: s.learner.objective,
+    "reward": lambda s: {name: value for name, value in s.reward.items() if name != "shuffle"},
+    "optimizer": lambda s: s.optimizer,
+    "schedule": lambda s: s.schedule,
+    "safeguards": lambda s: s.learner.objective,
+    "data": lambda s: s.estimator.model,
+}
+
+
+@pytest.mark.parametrize("group", NODES)
 def test_every_choice_composes_and_binds(group):
-    for path in (CONF / group).iterdir():
-        s = settings(f"{group}={path.stem}")
-        nodes = [s.policy.model, s.estimator.model, s.learner.objective]
-        assert all(callable(bind(node, group).target) for node in nodes)
+    choices = {path.stem: settings(f"{group}={path.stem}") for path in (CONF / group).iterdir()}
+    assert len({s.model_dump_json() for s in choices.values()}) == len(choices)
+    nodes = [node for s in choices.values() if (node := NODES[group](s))["_target_"]]
+    assert nodes
+    for node in nodes:
+        bound = bind(node, group)
+        assert node["_target_"].endswith(bound.target.__name__)
+        assert bound.arguments.keys() == node.keys() - {"_target_"}
+
+
+def test_a_learner_chooses_among_the_policys_rates():
+    rates = [
+        settings("policy=hf", *words).learner.lr
+        for words in ([], ["learner=opl"], ["learner=opl", "learner.lr=0.5"])
+    ]
+    assert rates == [2e-4, 2e-5, 0.5]
 
 
 def test_real_data_brings_the_encoder_unless_told_otherwise():

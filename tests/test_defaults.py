@@ -7,10 +7,10 @@ import tiny
 import torch
 import transformers
 
-from hbfl.modeling import devices
-from hbfl.modeling.trainer import find_device
+from hbfl.io.errors import UserError
 from hbfl.policies import HfPolicy
-from hbfl.runs.errors import UserError
+from hbfl.training import devices
+from hbfl.training.trainer import find_device
 
 
 def as_run(run):
@@ -69,7 +69,7 @@ def test_a_gpu_behind_an_old_driver_gets_one_line(monkeypatch, capsys):
     monkeypatch.setattr(torch.cuda, "init", fail)
     with pytest.raises(UserError, match=r"too old.*Update the driver"):
         find_device(accelerator="gpu")
-    assert [devices.usable_accelerator("auto") for _ in range(2)] == ["cpu", "cpu"]
+    assert devices.usable_accelerator("auto") == find_device().type == "cpu"
     assert capsys.readouterr().err.count("Running on the CPU") == 1
 
 

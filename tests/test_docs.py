@@ -9,8 +9,9 @@ import tiny
 from omegaconf import OmegaConf
 from test_study import fill
 
-from hbfl.runs.files import read_lines
-from hbfl.runs.writing import write_lines
+from hbfl.io.reading import read_lines
+from hbfl.io.writing import write_lines
+from hbfl.policies import load_policy, translate
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -53,7 +54,10 @@ def test_the_tutorial_runs(hbfl, tmp_path, monkeypatch, capsys):
     assert all((tmp_path / name / "report.html").exists() for name in ("trust", "report"))
     monkeypatch.chdir(tmp_path)
     exec(*blocks(page, "python"))
-    assert capsys.readouterr().out.endswith("\n")
+    policy = load_policy("run/policy.ckpt")
+    printed = capsys.readouterr().out.strip()
+    expected = translate(policy, ["Das Kind sieht die Bank."]).texts[0]
+    assert expected and printed.startswith(expected)  # `generate` has another length limit
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -74,7 +78,17 @@ def test_the_reference_names_every_setting_of_train():
             yield from leaves(value) if isinstance(value, dict) and name != "columns" else [name]
 
     words = set(re.findall(r"\w+", (ROOT / "docs/settings.md").read_text()))
-    for name in "train", "inputs", "tables", "metrics", "safeguards/default", "logger/wandb":
+    for name in (
+        "train",
+        "inputs",
+        "decoding",
+        "languages",
+        "seed",
+        "tables",
+        "metrics",
+        "safeguards/default",
+        "logger/wandb",
+    ):
         config = OmegaConf.to_container(OmegaConf.load(ROOT / f"conf/{name}.yaml"))
         own = {
             key: value for key, value in config.items() if key not in ("defaults", "hydra", "kind")

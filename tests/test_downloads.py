@@ -13,10 +13,10 @@ import pytest
 from hbfl.data.corpus import Corpus, ParallelFiles
 from hbfl.data.wmt_ted import files, remotes
 from hbfl.data.wmt_ted.corpora import plain_lines
+from hbfl.io.downloads import Remote, fetch
+from hbfl.io.errors import UserError
+from hbfl.io.reading import read_lines, read_text
 from hbfl.runs.cache import StageCache
-from hbfl.runs.downloads import Remote, fetch
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines, read_text
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hbfl.feedback.read import read_ratings
-from hbfl.runs.errors import UserError
+from hbfl.io.errors import UserError
 
 ONE = {"source": "Hund", "translation": "dog"}
 PAIR = {"source": "Hund", "translation_a": "hound", "translation_b": "dog"}

@@ -10,15 +10,17 @@ from torch import nn
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from hbfl.data.batching import Tokens
-from hbfl.modeling import products
-from hbfl.modeling.products import inference, linear
-from hbfl.modeling.subwords import BOS
-from hbfl.policies import HfPolicy, hf, sampling, scoring, search, translate
-from hbfl.policies.packed.tree import prefix_tree
+from hbfl.data.tokens import Tokens
+from hbfl.kernels import linear as kernel
+from hbfl.kernels import recompute, transformer
+from hbfl.kernels.linear import inference, linear
+from hbfl.kernels.softmax import chosen_log_probs
+from hbfl.kernels.topk import topk
+from hbfl.kernels.transformer.tree import prefix_tree
+from hbfl.models.subwords import BOS
+from hbfl.policies import HfPolicy, sampling, search, translate
 from hbfl.policies.sampling import sample
 from hbfl.policies.scoring import log_probs
-from hbfl.policies.softmax import chosen_log_probs
 
 SOURCES = [*tiny.SOURCES[:3], "Kind."]
 ROWS = torch.tensor([0, 0, 0, 0, 1, 3, 3, 2])
@@ -56,7 +58,7 @@ def test_packed_layers_give_the_librarys_gradient_and_search(policy, monkeypatch
         return scored(policy), [translate(policy, SOURCES, w, n_best=w) for w in (1, 3)]
 
     packed = answers()
-    monkeypatch.setattr(hf, "FAMILIES", {})
+    monkeypatch.setattr(transformer, "FAMILIES", {})
     plain = answers()
     assert_close(packed[0], plain[0], atol=5e-4, rtol=1e-3)
     assert packed[1] == plain[1]
@@ -65,7 +67,7 @@ def test_packed_layers_give_the_librarys_gradient_and_search(policy, monkeypatch
 @pytest.mark.parametrize("limit", [5, 60])
 def test_splitting_a_batch_leaves_the_gradient(policy, monkeypatch, limit):
     whole = scored(policy)
-    monkeypatch.setitem(scoring.CHUNK_TOKENS, "cpu", limit)
+    monkeypatch.setitem(recompute.MICRO_BATCH_TOKENS, "cpu", limit)
     assert_close(scored(policy), whole, atol=5e-4, rtol=1e-3)
     assert_close(scored(policy, known=whole[0].detach()), whole, atol=5e-4, rtol=1e-3)
 
@@ -103,8 +105,8 @@ def test_the_gru_gives_the_gradient_of_a_plain_one():
     assert_close(scored(policy), with_gradient(plain, policy), atol=1e-4, rtol=1e-3)
 
 
-def test_products_are_those_of_pytorch(monkeypatch):
-    monkeypatch.setattr(products, "_outruns_mkl", products._suits_onednn)  # on any CPU
+def test_linear_is_that_of_pytorch(monkeypatch):
+    monkeypatch.setattr(kernel, "_outruns_mkl", kernel._suits_onednn)  # on any CPU
     torch.manual_seed(0)
     layer, x = nn.Linear(70, 33), torch.randn(2, 9, 70, requires_grad=True)
     inputs = x, *layer.parameters()
@@ -121,10 +123,10 @@ def test_products_are_those_of_pytorch(monkeypatch):
 
 
 @pytest.mark.parametrize("size", [3, 64, 700, 5001])
-def test_top_is_topk(size):
+def test_topk_is_that_of_pytorch(size):
     values = torch.randn(40, size, generator=torch.Generator().manual_seed(size))
     values[0, -1] = 9
-    assert_close(search.top(values, 4), tuple(values.topk(min(4, size))))
+    assert_close(topk(values, 4), tuple(values.topk(min(4, size))))
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import time
 import pytest
 
 from hbfl.data.corpus import Corpus, ParallelFiles
+from hbfl.io.errors import UserError
+from hbfl.io.provenance import digest_texts
+from hbfl.io.reading import read_lines
+from hbfl.io.writing import atomic, write_lines
 from hbfl.runs.cache import StageCache
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
-from hbfl.runs.provenance import digest_texts
-from hbfl.runs.writing import atomic, write_lines
 
 LINES = ["Die Tür ist schön.", "", "Größer als „drei“ Äpfel für 5 €"]
 

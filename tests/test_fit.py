@@ -5,11 +5,11 @@ import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.accelerators import CPUAccelerator
 
-from hbfl.data.batching import ShuffledBatches, TrainingData, loader
-from hbfl.modeling.fit import Choice, fit
-from hbfl.modeling.trainer import make_trainer
-from hbfl.runs.errors import UserError
+from hbfl.data.batching import ResumableDataModule, ShuffledBatches, loader
+from hbfl.io.errors import UserError
 from hbfl.runs.tracking import Tracker
+from hbfl.training.fit import CheckpointSelection, fit
+from hbfl.training.trainer import make_trainer
 
 
 def test_a_trainer_takes_one_device_of_several(monkeypatch):
@@ -20,6 +20,8 @@ def test_a_trainer_takes_one_device_of_several(monkeypatch):
 
 class Climber(LightningModule):
     """Its weight rises by 1 a step, and validates best at `peak`."""
+
+    monitor, maximize = "valid/distance", False
 
     def __init__(self, peak, scale=1.0):
         super().__init__()
@@ -37,7 +39,7 @@ class Climber(LightningModule):
         return torch.optim.SGD(self.parameters(), lr=1)
 
 
-class Rows(TrainingData):
+class Rows(ResumableDataModule):
     def __init__(self):
         super().__init__()
         self.batches = ShuffledBatches(range(13), [1] * 13, 4, seed=0)
@@ -60,7 +62,7 @@ class Recorder(Tracker):
 def run(module, tracker=None, **options):
     trainer = {"max_steps": 9, "val_check_interval": 2, "accelerator": "cpu"}
     tracker = tracker or Tracker()
-    return fit(module, Rows(), trainer, tracker, Choice("valid/distance", **options), title="")
+    return fit(module, Rows(), trainer, tracker, CheckpointSelection(**options), title="")
 
 
 @pytest.mark.parametrize("peak", [0, 4, 9])
@@ -77,7 +79,7 @@ def test_patience_stops_the_run():
 
 def test_without_validation_the_last_weights_are_reported_as_kept():
     trainer = {"max_steps": 3, "limit_val_batches": 0, "accelerator": "cpu"}
-    assert fit(Climber(0), Rows(), trainer, Tracker(), Choice("valid/distance"), title="") == (3, 3)
+    assert fit(Climber(0), Rows(), trainer, Tracker(), CheckpointSelection(), title="") == (3, 3)
 
 
 def test_an_untrained_start_need_not_compete():

@@ -13,11 +13,11 @@ import tiny
 import torch
 import transformers as tf
 
-from hbfl.data.batching import Tokens
+from hbfl.data.tokens import Tokens
+from hbfl.io.errors import UserError
+from hbfl.io.reading import read_lines
 from hbfl.policies import HfPolicy, load_policy, translate
 from hbfl.policies.search import beam_search
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
 
 SOURCES = [*tiny.SOURCES[:5], "Kind."]
 

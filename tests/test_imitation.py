@@ -6,11 +6,8 @@ import tiny
 import transformers
 
 from hbfl.feedback.targets import best_translations
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
-from hbfl.runs.folder import claim
-from hbfl.runs.ownership import owning
-from hbfl.runs.writing import write_lines
+from hbfl.io.reading import read_lines
+from hbfl.io.writing import write_lines
 
 ONLY = [
     "imitation.enabled=true",
@@ -102,12 +99,3 @@ def test_where_it_makes_no_sense_the_learner_runs_alone(hbfl, own_files, tmp_pat
     run = hbfl("train", *own_files, *ONLY, lacking, cwd=tmp_path)
     assert "Imitation is left out" in run.stderr
     assert run.results["steps"] == 1 and "imitation/steps" not in run.results
-
-
-def test_its_settings_bind_a_run_folder_only_while_it_is_enabled(tmp_path):
-    with owning(tmp_path, ["policy.ckpt"]):
-        claim(tmp_path, {"imitation": {"enabled": False, "lr": 0.2}})
-        (tmp_path / "policy.ckpt").touch()
-        claim(tmp_path, {"imitation": {"enabled": False, "lr": 0.1}})
-        with pytest.raises(UserError, match=r"imitation\.enabled was false"):
-            claim(tmp_path, {"imitation": {"enabled": True, "lr": 0.1}})

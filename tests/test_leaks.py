@@ -5,20 +5,23 @@ import pytest
 import tiny
 from launch import SMALL
 
-from hbfl.data.leaks import UNKNOWN, Seen, hash_sources
+from hbfl.data.seen import UNKNOWN, SeenSources, hash_sources
+from hbfl.io.reading import read_lines
+from hbfl.io.writing import write_lines
 from hbfl.policies import load_policy
 from hbfl.rewards import load_estimator
-from hbfl.runs.files import read_lines
-from hbfl.runs.writing import write_lines
 
 TEST = tiny.SOURCES[16:24]
 
 
 def test_a_source_is_recognised_in_any_spelling():
     spellings = ["Die Tür ist zu.", "die tu\u0308r\xa0ist zu .", "„Die Tür ist zu“"]
-    assert Seen.of(spellings[:1]).count(hash_sources([*spellings, "Die Tür ist auf.", "?"])) == 3
+    assert (
+        SeenSources.of(spellings[:1]).count(hash_sources([*spellings, "Die Tür ist auf.", "?"]))
+        == 3
+    )
     assert UNKNOWN.count(hash_sources(spellings)) is None
-    assert (UNKNOWN | Seen.of(spellings)).count(hash_sources(spellings)) == 3
+    assert (UNKNOWN | SeenSources.of(spellings)).count(hash_sources(spellings)) == 3
 
 
 @pytest.fixture
@@ -80,3 +83,12 @@ def test_pre_training_never_sees_the_test_set(hbfl, demo, tmp_path):
     assert f"on {left} sentence pairs" in run.stderr and run.results["leaks/pretrain"] == 8
     assert run.results["test/seen_sources"] == 0 and run.results["test/caveat"] is None
     assert load_policy(run.folder / "policy.ckpt").seen.count(hash_sources(tiny.SOURCES)) == left
+
+
+def test_vowel_and_tone_marks_tell_sentences_apart():
+    assert len(set(hash_sources(["वह काम करता है", "वह कम करती है", "ไม่", "ไม้"]))) == 4
+
+
+def test_a_policy_remembers_that_its_reward_was_unknown(hbfl, tmp_path):
+    run = hbfl("train", "reward._target_=test_imitation.flat", "trainer.max_steps=1", "logger=csv")
+    assert not load_policy(run.folder / "policy.ckpt").seen.complete

@@ -9,13 +9,12 @@ import sacrebleu
 import tiny
 
 from hbfl.data.demo.raters import faulty_output
+from hbfl.io.errors import UserError
+from hbfl.io.writing import write_lines
 from hbfl.metrics.beer import Beer
-from hbfl.metrics.corpus import CorpusMetric
 from hbfl.metrics.meteor import Meteor
 from hbfl.metrics.sacre import SacreScorer, length_ratio, make_metric
 from hbfl.metrics.significance import interval, paired_p_value
-from hbfl.runs.errors import UserError
-from hbfl.runs.writing import write_lines
 
 
 def outputs(seed, count=200):
@@ -23,29 +22,26 @@ def outputs(seed, count=200):
     return [faulty_output(sentence, random).text for sentence in tiny.SENTENCES[:count]]
 
 
-def scored(name, texts):
-    metric = CorpusMetric(SacreScorer(name, "en"))
-    metric.update(texts[:3], tiny.REFERENCES[:3])
-    metric.update(texts[3:], tiny.REFERENCES[3 : len(texts)])
-    return metric
+def scored(scorer, texts, references=tiny.REFERENCES):
+    return scorer.score(scorer.statistics(texts, references[: len(texts)]).sum(0).tolist())
 
 
 @pytest.mark.parametrize("name", ["bleu", "chrf", "ter"])
 def test_scores_are_sacrebleus(name):
     expected = getattr(sacrebleu, f"corpus_{name}")(outputs(1), [tiny.REFERENCES])
-    metric = scored(name, outputs(1))
-    assert metric.compute().item() == pytest.approx(expected.score)
-    assert sacrebleu.__version__ in metric.scorer.signature
-    assert name != "bleu" or length_ratio(metric.statistics) == pytest.approx(expected.ratio)
+    scorer = SacreScorer(name, "en")
+    assert scored(scorer, outputs(1)) == pytest.approx(expected.score)
+    assert sacrebleu.__version__ in scorer.signature
+    counts = scorer.statistics(outputs(1), tiny.REFERENCES)
+    assert name != "bleu" or length_ratio(counts) == pytest.approx(expected.ratio)
 
 
 @pytest.mark.parametrize("language", ["zh", "zho_Hant", "jpn_Jpan"])
 def test_unspaced_text_is_split_into_characters(language):
     text, reference = "猫坐在垫子上睡觉", "猫坐在地板上睡觉"
-    metric = CorpusMetric(SacreScorer("bleu", language))
-    metric.update([text], [reference])
+    found = scored(SacreScorer("bleu", language), [text], [reference])
     expected = sacrebleu.corpus_bleu([text], [[reference]], tokenize="zh").score
-    assert metric.compute().item() == pytest.approx(expected) and expected > 10
+    assert found == pytest.approx(expected) and expected > 10
 
 
 def test_unequal_counts_are_refused():
@@ -64,7 +60,7 @@ def test_the_p_value_is_that_of_all_swaps():
     gaps = [gap(swaps) for swaps in product([False, True], repeat=7)]
     exact = sum(g >= gaps[0] for g in gaps) / len(gaps)
     bleu = SacreScorer("bleu", "en")
-    a, b = (scored("bleu", outputs(seed, 7)).statistics for seed in (1, 2))
+    a, b = (bleu.statistics(outputs(seed, 7), tiny.REFERENCES[:7]) for seed in (1, 2))
     assert paired_p_value(bleu, a, b) == pytest.approx(exact, abs=0.02)
     assert paired_p_value(bleu, a, a, trials=100) == 1
 
@@ -81,15 +77,15 @@ def test_batched_sentence_scores_equal_sacrebleus(name, language):
         scorer.metric.sentence_score(y, [r]).score for y, r in zip(texts, references, strict=True)
     ]
     assert scorer.sentence_scores(texts, references) == pytest.approx(expected, abs=1e-12)
-    metric = CorpusMetric(SacreScorer(name, language))
-    metric.update(texts, references)
-    assert metric.compute() == make_metric(name, language).corpus_score(texts, [references]).score
+    found = scored(SacreScorer(name, language), texts, references)
+    assert found == make_metric(name, language).corpus_score(texts, [references]).score
     assert scorer.sentence_scores([""], [""]) == [0]
 
 
 def test_the_interval_is_as_wide_as_sacrebleus():
     expected = sacrebleu.BLEU().corpus_score(outputs(1), [tiny.REFERENCES], n_bootstrap=1000)
-    low, high = interval(SacreScorer("bleu", "en"), scored("bleu", outputs(1)).statistics)
+    scorer = SacreScorer("bleu", "en")
+    low, high = interval(scorer, scorer.statistics(outputs(1), tiny.REFERENCES))
     assert low < expected.score < high and (high - low) / 2 == pytest.approx(expected._ci, rel=0.15)
 
 

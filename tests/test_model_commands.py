@@ -5,10 +5,10 @@ import pytest
 import tiny
 import transformers
 
+from hbfl.io.reading import read_lines
+from hbfl.io.writing import write_lines
 from hbfl.policies import load_policy, translate
 from hbfl.rewards import load_estimator
-from hbfl.runs.files import read_lines
-from hbfl.runs.writing import write_lines
 
 
 def test_translate_repeats_the_test_output(hbfl, experiment, demo, tmp_path):

@@ -1,16 +1,16 @@
 """Each objective's gradient against hand-worked values or exact enumeration."""
 
 import math
+from functools import partial
 from itertools import product
 
 import pytest
 import torch
-from tiny import Bigram
+from tiny import Bigram, penalties, setup
 from torch.testing import assert_close
 
-from hbfl.data.adaptation import Log, Preferences
-from hbfl.data.batching import Tokens
-from hbfl.data.corpus import Corpus
+from hbfl.data.adaptation import BanditLog, Preferences
+from hbfl.data.tokens import Tokens
 from hbfl.learners.baselines import RunningMean
 from hbfl.learners.objectives import (
     best_of_k,
@@ -22,10 +22,8 @@ from hbfl.learners.objectives import (
     reinforce,
     rloo,
 )
-from hbfl.learners.offline import OffPolicyLearner, PreferenceLearner
-from hbfl.learners.online import SamplingLearner
-from hbfl.learners.penalties import Penalties
-from hbfl.learners.validation import Validation
+from hbfl.learners.off_policy import OffPolicyLearner, PreferenceLearner
+from hbfl.learners.on_policy import OnPolicyLearner
 from hbfl.policies.scoring import log_probs
 from hbfl.rewards.losses import bradley_terry_loss, mse_loss
 
@@ -34,10 +32,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:You are trying to `self.log")
 
 def gradient(loss, of):
     return torch.autograd.grad(loss, of, retain_graph=True)[0]
-
-
-def validation(sources=("0",), references=("0",)):
-    return Validation(Corpus(list(sources), list(references)), "de", "en")
 
 
 def leaf(values):
@@ -108,14 +102,14 @@ def test_mrt_over_all_outputs_is_the_expected_reward():
 def test_a_sampling_step_follows_the_exact_gradient():
     torch.manual_seed(0)
     policy, k = Bigram(), 20_000
-    learner = SamplingLearner(
+    learner = OnPolicyLearner(
         policy,
-        reinforce,
+        setup(reinforce),
         lambda sources, texts: [reward_of(y) * int(x) for x, y in zip(sources, texts, strict=True)],
+        penalties(),
         k=k,
         temperature=0.7,
-        lr=0.1,
-        validation=validation(),
+        baseline=True,
     )
     estimate = gradient(learner.training_step(["0", "1"]), policy.table) / k
     exact = gradient(expected_reward(policy, 1, 0.7), policy.table) / 2
@@ -125,8 +119,10 @@ def test_a_sampling_step_follows_the_exact_gradient():
 
 def test_an_off_policy_step_is_the_papers_formula():
     policy = Bigram()
-    log = Log(["0", "1", "1", "1"], ["10", "221", "0", "0"], torch.tensor([0.1, 0.9, 0.4, 0.6]))
-    loss = OffPolicyLearner(policy, opl, lr=0.1, validation=validation()).training_step(log)
+    log = BanditLog(
+        ["0", "1", "1", "1"], ["10", "221", "0", "0"], torch.tensor([0.1, 0.9, 0.4, 0.6])
+    )
+    loss = OffPolicyLearner(policy, setup(opl)).training_step(log)
     pairs = zip(log.sources, policy.target_ids(log.translations), strict=True)
     p = torch.stack([(policy.log_p(int(x), y) / len(y)).exp() for x, y in pairs])
     objective = (log.rewards * p / p.sum()).sum()
@@ -140,7 +136,7 @@ def test_best_of_k_trains_on_each_sources_best_sample():
 
 def test_a_preference_step_is_dpo():
     start, policy = Bigram(0), Bigram(0)
-    learner = PreferenceLearner(policy, dpo, lr=0.1, validation=validation())
+    learner = PreferenceLearner(policy, setup(partial(dpo, beta=0.1)))
     policy.table.data = Bigram(1).table.data
     loss = learner.training_step(Preferences(["1"], ["20"], ["110"], torch.tensor([1.0])))
     won, lost = (policy.log_p(1, y) - start.log_p(1, y).detach() for y in ((2, 0), (1, 1, 0)))
@@ -151,9 +147,9 @@ def test_a_preference_step_is_dpo():
 def test_the_kl_penalty_follows_the_gradient_of_the_exact_divergence():
     torch.manual_seed(0)
     start, policy, k = Bigram(0), Bigram(0), 20_000
-    options = {"k": k, "temperature": 1.0, "lr": 0.1, "validation": validation()}
+    options = {"k": k, "temperature": 1.0, "baseline": True}
     noise = lambda sources, _: torch.randn(len(sources))  # noqa: E731
-    learner = SamplingLearner(policy, rloo, noise, penalties=Penalties(kl=2), **options)
+    learner = OnPolicyLearner(policy, setup(rloo), noise, penalties(kl=2), **options)
     policy.table.data = Bigram(1).table.data
     log_p, log_start = (torch.stack([m.log_p(0, y) for y in m.outputs()]) for m in (policy, start))
     exact = gradient(2 * (log_p.exp() * (log_p - log_start.detach())).sum(), policy.table)
@@ -163,33 +159,34 @@ def test_the_kl_penalty_follows_the_gradient_of_the_exact_divergence():
 
 def test_penalties_by_hand():
     rewards, zero = torch.tensor([[0.0, 2, 4]]), torch.zeros(1, 3)  # a spread of 2
-    signs = {
+    diagnostics = {
         "unfinished": torch.tensor([[1.0, 0, 0]]),
         "repetition": zero + torch.tensor([0, 0.5, 0]),
     }
-    assert torch.equal(Penalties()(rewards, signs), rewards)
-    assert Penalties(degenerate=3)(rewards, signs).tolist() == [[-6, -1, 4]]
+    assert torch.equal(penalties()(rewards, diagnostics), rewards)
+    assert penalties(degenerate=3)(rewards, diagnostics).tolist() == [[-6, -1, 4]]
     for ratios, order in ([0.6, 0.8, 1.0], 1), ([1.0, 1.2, 1.4], -1), ([0.5, 1.0, 1.5], 0):
         change = (
-            Penalties(length=9)(rewards, signs | {"length_ratio": torch.tensor([ratios])}) - rewards
+            penalties(length=9)(rewards, diagnostics | {"length_ratio": torch.tensor([ratios])})
+            - rewards
         )
         assert (change.diff().sign() == order).all()
 
 
 def test_short_validation_output_raises_the_length_aimed_at_within_bounds():
-    penalties = Penalties(length=9)
+    shaping = penalties(length=9)
     for ratio, aim in (0.9, 1.07), (1.0, 1.07), (math.nan, 1.07), (0.2, 1.15), (3.0, 0.85):
-        penalties.correct_aim(ratio)
-        assert penalties.aim == pytest.approx(aim)
+        shaping.update_target(ratio)
+        assert shaping.target_ratio == pytest.approx(aim)
 
 
 def test_without_references_a_reward_counts_only_near_the_start():
-    check = validation(["ein Kind sieht die Bank"], [])
+    check = setup(None, ["ein Kind sieht die Bank"], []).validation
     texts = "a child sees the bank", "a child sees the bench", "bench bench bench bench bench"
     found = [
         check.scores([text], lambda _, y: [y[0].count("bench")], n) for n, text in enumerate(texts)
     ]
-    assert [scores["merit"] for scores in found] == [0, 1, -math.inf]
+    assert [scores["guarded_reward"] for scores in found] == [0, 1, -math.inf]
     assert found[2]["repetition"] == 0.75 and not any("bleu" in scores for scores in found)
 
 

@@ -9,16 +9,15 @@ from scipy import stats
 from torch.testing import assert_close
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
-from hbfl.data.batching import Tokens
+from hbfl.data.tokens import Tokens
+from hbfl.io.errors import UserError
 from hbfl.policies import HfPolicy, load_policy, translate
-from hbfl.policies.languages import choose_tag, default_prompt
-from hbfl.policies.lora import lora
+from hbfl.policies.hf.languages import choose_tag, default_prompt
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.policies.rerank import rerank
 from hbfl.policies.sampling import sample
 from hbfl.policies.scoring import log_probs
 from hbfl.policies.search import beam_search
-from hbfl.runs.errors import UserError
 
 SOURCES = [*tiny.SOURCES[:3], "Kind."]
 
@@ -255,7 +254,7 @@ def test_lora_trains_few_weights_and_leaves_a_plain_model(build):
     names = list(policy.state_dict())
     batch = policy.source_batch(SOURCES[:1]), torch.tensor([0]), policy.target_batch(["The child."])
     before = log_probs(policy, *batch)
-    with lora(policy, 2):
+    with policy.lora(2):
         policy.disable_dropout()
         trained = {name: w for name, w in policy.named_parameters() if w.requires_grad}
         assert trained and all("lora" in name for name in trained)

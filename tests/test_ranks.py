@@ -6,47 +6,45 @@ import tiny
 import torch
 from torch.testing import assert_close
 
-from hbfl.data.adaptation import AdaptationDataModule, Log
-from hbfl.data.batching import ShuffledBatches, TrainingData, loader
-from hbfl.data.corpus import Corpus
+from hbfl.data.adaptation import AdaptationDataModule, BanditLog
+from hbfl.data.batching import ResumableDataModule, ShuffledBatches, loader
 from hbfl.data.pretraining import Pairs
 from hbfl.data.ratings import RatingsDataModule
 from hbfl.learners.objectives import opl, reinforce
-from hbfl.learners.offline import OffPolicyLearner
-from hbfl.learners.online import SamplingLearner
-from hbfl.learners.penalties import Penalties
-from hbfl.learners.validation import Validation
-from hbfl.modeling.fit import Choice, fit
+from hbfl.learners.off_policy import OffPolicyLearner
+from hbfl.learners.on_policy import OnPolicyLearner
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.rewards import BiLstmCnn
-from hbfl.rewards.module import RewardEstimatorModule
+from hbfl.rewards.module import LossScales, RewardEstimatorModule
 from hbfl.runs.run import read_results
 from hbfl.runs.tracking import Tracker
+from hbfl.training.fit import CheckpointSelection, fit
+from hbfl.training.optimization import Optimization
 
 SOURCES, REFERENCES = tiny.SOURCES[:5], tiny.REFERENCES[:5]  # which two ranks share unevenly
 
 
-class FixedSamples(SamplingLearner):
+class FixedSamples(OnPolicyLearner):
     """A source's samples depend on neither the rank nor the rest of the batch."""
 
-    def _explore(self, sources):
+    def _rollout(self, sources):
         found = []
         for source in sources:
             torch.manual_seed(SOURCES.index(source))
-            found.append(super()._explore([source]))
+            found.append(super()._rollout([source]))
         return {name: torch.cat([part[name] for part in found]) for name in found[0]}
 
 
-def adaptation(kind, train, *arguments, **options):
-    policy, check = tiny.gru(), Validation(Corpus(SOURCES, REFERENCES), "de", "en")
+def adaptation(kind, train, objective, *arguments, **options):
+    policy, setup = tiny.gru(), tiny.setup(objective, SOURCES, REFERENCES)
     data = AdaptationDataModule(
         train, SOURCES, policy.source_ids, batch_size=5, max_tokens=99, seed=0
     )
-    return kind(policy, *arguments, lr=1, validation=check, **options), data, "valid/chrf"
+    return kind(policy, setup, *arguments, **options), data
 
 
 def off_policy():
-    return adaptation(OffPolicyLearner, Log(SOURCES, REFERENCES, torch.arange(5.0)), opl)
+    return adaptation(OffPolicyLearner, BanditLog(SOURCES, REFERENCES, torch.arange(5.0)), opl)
 
 
 def on_policy():
@@ -55,11 +53,16 @@ def on_policy():
             len(text) / 500 + len(source) / 100 for source, text in zip(sources, texts, strict=True)
         ]
 
-    options = {"k": 3, "temperature": 1.0, "penalties": Penalties(kl=0.1, length=1, degenerate=1)}
+    options = {
+        "k": 3,
+        "temperature": 1.0,
+        "baseline": True,
+        "penalties": tiny.penalties(kl=0.1, length=1, degenerate=1),
+    }
     return adaptation(FixedSamples, SOURCES, reinforce, reward, **options)
 
 
-class Parallel(TrainingData):
+class Parallel(ResumableDataModule):
     def __init__(self, pairs):
         super().__init__()
         self.pairs, self.batches = pairs, ShuffledBatches(range(2), [1, 1], 1, seed=0)
@@ -72,12 +75,12 @@ class Parallel(TrainingData):
 
 def supervised():
     """Its second batch has one row, which leaves a rank idle."""
-    module = Seq2SeqModule(policy := tiny.gru(), lr=1)
+    module = Seq2SeqModule(policy := tiny.gru(), Optimization(1))
     policy.dropout.p = 0
     pairs = [
         Pairs(policy.source_batch(SOURCES[:n]), policy.target_batch(REFERENCES[:n])) for n in (5, 1)
     ]
-    return module, Parallel(pairs), module.monitor
+    return module, Parallel(pairs)
 
 
 def estimator():
@@ -87,8 +90,10 @@ def estimator():
     splits = pd.concat([rows.assign(split=name) for name in ("train", "valid")])
     data = RatingsDataModule(splits, batch_size=5, seed=0)
     features = model.featurize(data.texts["source"].tolist(), data.texts["text"].tolist())
-    module = RewardEstimatorModule(model, features.__getitem__, unit=1, items=5, lr=1, decay=False)
-    return module, data, module.monitor
+    module = RewardEstimatorModule(
+        model, features.__getitem__, LossScales(1, 5, 5), Optimization(1)
+    )
+    return module, data
 
 
 class Scores(Tracker):
@@ -101,15 +106,16 @@ class Scores(Tracker):
 
 def gradients(build, devices):
     """The sum of two steps' gradients, and all that was logged."""
-    (module, data, monitor), scores = build(), Scores()
+    (module, data), scores = build(), Scores()
     weights = [weight for weight in module.parameters() if weight.requires_grad]
     before = torch.nn.utils.parameters_to_vector(weights).detach()
     module.configure_optimizers = lambda: torch.optim.SGD(weights, lr=0.1)
     options = {"max_steps": 2, "log_every_n_steps": 1, "accelerator": "cpu", "devices": devices}
-    fit(module, data, options, scores, Choice(monitor, keep_best=False), title="")
+    fit(module, data, options, scores, CheckpointSelection(keep_best=False), title="")
     return (before - torch.nn.utils.parameters_to_vector(weights)) / 0.1, scores.values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", [off_policy, on_policy, supervised, estimator])
 def test_two_processes_give_the_gradient_of_one(build):
     (one, logged), (two, logged_too) = gradients(build, 1), gradients(build, 2)

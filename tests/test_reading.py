@@ -11,8 +11,8 @@ from hbfl.feedback.direction import check_direction
 from hbfl.feedback.questionnaire import read_questionnaire
 from hbfl.feedback.read import read_ratings
 from hbfl.feedback.targets import training_targets
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import read_tables, write_table
+from hbfl.io.errors import UserError
+from hbfl.io.tables import read_tables, write_table
 
 CLEAN = pd.DataFrame(
     {

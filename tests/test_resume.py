@@ -3,6 +3,7 @@
 import random
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import faults
@@ -16,11 +17,11 @@ from pytorch_lightning import LightningModule
 from test_fit import Rows
 
 from hbfl.data.token_store import TokenStore
-from hbfl.modeling import resume
-from hbfl.modeling.fit import Choice, fit
+from hbfl.io.errors import UserError
 from hbfl.policies import translate, translation
-from hbfl.runs.errors import UserError
 from hbfl.runs.tracking import Tracker
+from hbfl.training import resume
+from hbfl.training.fit import CheckpointSelection, fit
 
 
 class Killed(Exception):
@@ -29,6 +30,8 @@ class Killed(Exception):
 
 class Wanderer(LightningModule):
     """Its path depends on the data, all random generators, a buffer, Adam and a schedule."""
+
+    monitor, maximize = "valid/distance", False
 
     def __init__(self, life=None):
         super().__init__()
@@ -53,11 +56,18 @@ class Wanderer(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
 
 
-def wander(state, life=None, options=None, **choice):
+def wander(state, life=None, options=None, upstream="", **choice):
     module = Wanderer(life)
     options = {"accelerator": "cpu"} | (options or {"max_steps": 11, "val_check_interval": 2})
-    choice = Choice("valid/distance", **choice)
-    fitted = fit(module, Rows(), options, Tracker(), choice, title="", state=state)
+    choice = CheckpointSelection(**choice)
+    fitted = fit(
+        module,
+        Rows(),
+        options,
+        Tracker(),
+        choice,
+        progress=state and resume.ProgressIO(state, upstream),
+    )
     return (*fitted, module.weight.tolist()), module.batches
 
 
@@ -101,6 +111,15 @@ def test_stored_progress_still_resumes(tmp_path, version, name, rest):
     assert (steps, batches) == (unbroken, rest) and weights == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("life", [5, None])
+def test_progress_is_tied_to_what_it_began_from(tmp_path, life):
+    with suppress(Killed):
+        wander(tmp_path / "state.pt", life, upstream="a")
+    with pytest.raises(UserError, match="began from another policy"):
+        wander(tmp_path / "state.pt", upstream="b")
+    assert wander(tmp_path / "state.pt", upstream="a")[0] == wander(None)[0]
+
+
 def test_damaged_progress_says_what_to_do(tmp_path):
     (tmp_path / "state.pt").write_bytes(b"PK")
     with pytest.raises(UserError, match=r"state\.pt is damaged.*Delete it"):
@@ -127,6 +146,7 @@ def test_translating_repeats_only_the_missing_batches(tmp_path, monkeypatch):
     assert translate(policy, sources, progress=tmp_path) == expected and len(searches) == 1
 
 
+@pytest.mark.slow
 def test_the_demo_survives_being_killed_in_each_stage(tmp_path):
     short = [*SMALL, "pretrain.trainer.max_epochs=2", "estimator.trainer.max_epochs=4"]
     report = faults.run(tmp_path, 4, [*short, "trainer.max_steps=20", "safeguards.keep_best=false"])

@@ -12,6 +12,7 @@ from hbfl.data.corpus import Corpus
 from hbfl.data.demo.language import Grammar
 from hbfl.data.domains import separability
 from hbfl.data.ratings import RatingsDataModule, limit_training, split_targets
+from hbfl.io.errors import UserError
 from hbfl.policies import load_policy
 from hbfl.rewards import BiLstmCnn, EncoderEstimator, load_estimator
 from hbfl.rewards.auxiliary import auxiliary_targets
@@ -20,8 +21,8 @@ from hbfl.rewards.ceilings import SentenceMetric
 from hbfl.rewards.controls import shuffled
 from hbfl.rewards.encoder import Head
 from hbfl.rewards.features import match_features, surface_features
-from hbfl.rewards.module import RewardEstimatorModule
-from hbfl.runs.errors import UserError
+from hbfl.rewards.module import LossScales, RewardEstimatorModule
+from hbfl.training.optimization import Optimization
 
 SOURCES = [*tiny.SOURCES[:4], tiny.SOURCES[0], "Kind"]
 TEXTS = [*tiny.REFERENCES[:4], tiny.REFERENCES[0], ""]
@@ -33,7 +34,7 @@ def estimator(request, tmp_path_factory):
     if request.param == "bilstm_cnn":
         return BiLstmCnn.untrained(tiny.SOURCES + tiny.REFERENCES, 350, 8, 4, 3, 0.5).eval()
     folder = tiny.save_model("encoder", tmp_path_factory.mktemp("encoder"))
-    estimator = EncoderEstimator.pretrained([str(folder), f"{folder}:1"]).eval()
+    estimator = EncoderEstimator.pretrained([str(folder), f"{folder}:1"], 32, 100, 20).eval()
     sources = tiny.SOURCES * 2
     features = estimator.featurize(sources, [*tiny.REFERENCES, "7", *sources[1:200]])
     estimator.calibrate(features, Scale(0.5, 0.1))
@@ -44,17 +45,19 @@ def estimator(request, tmp_path_factory):
 
 def test_a_feature_that_no_rated_text_has_cannot_blow_up_a_reward():
     torch.manual_seed(0)
-    head, features = Head(4, 2), torch.randn(300, 6).index_fill(1, torch.tensor(0), 0)
+    head, features = Head(4, 2, 32), torch.randn(300, 6).index_fill(1, torch.tensor(0), 0)
     head.calibrate(features, Scale(0, 1))
     torch.nn.init.ones_(head.output.weight)
     assert (head(features.index_fill(1, torch.tensor(0), 1)) - head(features)).abs().max() < 10
 
 
-def test_without_style_only_the_match_and_surface_features_count():
-    head, features = Head(4, 2), torch.randn(9, 6)
+def test_without_style_only_the_match_and_surface_features_count(tmp_path):
+    folder = tiny.save_model("encoder", tmp_path)
+    estimator = EncoderEstimator.pretrained(str(folder), 32, 100, 20)
+    head, features = estimator.head, torch.randn(9, len(estimator.head.mean))
     torch.nn.init.ones_(head.linear.weight)
-    head.ignore_style()
-    assert_close(head(features), features[:, :4].sum(1))
+    estimator.ignore_style()
+    assert_close(head(features), features[:, : head.scalars].sum(1))
 
 
 def test_domains_are_told_apart_by_their_words():
@@ -105,7 +108,7 @@ def test_surface_features_by_hand():
 
 def test_an_encoder_cannot_be_deeper_than_its_model(tmp_path):
     with pytest.raises(UserError, match="only 2 layers, not 3"):
-        EncoderEstimator.pretrained(f"{tiny.save_model('encoder', tmp_path)}:3")
+        EncoderEstimator.pretrained(f"{tiny.save_model('encoder', tmp_path)}:3", 32, 100, 20)
 
 
 def test_no_source_is_in_two_splits_and_a_filter_leaves_the_test_alone():
@@ -133,7 +136,7 @@ def mixed():
         {"translation": "1", "target": 0.0, "split": "valid"},
     ]
     targets = pd.DataFrame(rows).assign(source="x")
-    return RatingsDataModule(targets, batch_size=2, seed=0, mixed={"damage": 2, "auxiliary": 1})
+    return RatingsDataModule(targets, batch_size=2, seed=0, damage=2, auxiliary=1)
 
 
 def test_synthetic_items_join_training_batches_only(mixed):
@@ -146,7 +149,10 @@ def test_synthetic_items_join_training_batches_only(mixed):
 
 def test_the_joint_loss_by_hand(mixed):
     module = RewardEstimatorModule(
-        torch.nn.Identity(), lambda rows: rows + 1.0, unit=10, items=10**6, lr=1, decay=False
+        torch.nn.Identity(),
+        lambda rows: rows + 1.0,
+        LossScales(10, 5, 10**6, 1.5, 0.3),
+        Optimization(1),
     )
     p = 1 / (1 + math.exp(-5 * (3 - 1) / 10))
     rated = ((3 - 1) / 10) ** 2 - 0.75 * math.log(p) - 0.25 * math.log(1 - p)

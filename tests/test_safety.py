@@ -12,10 +12,10 @@ import pytest
 import tiny
 import torch
 
+from hbfl.io.errors import UserError
+from hbfl.io.reading import read_lines
 from hbfl.policies import load_policy
 from hbfl.runs.cache import StageCache
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 

@@ -9,18 +9,19 @@ import pandas as pd
 import pytest
 import sacrebleu
 import tiny
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from hbfl.agreement.judgements import Judgements
 from hbfl.data.corpus import Corpus
 from hbfl.data.languages import as_written
 from hbfl.feedback.direction import check_direction
 from hbfl.feedback.read import read_ratings
+from hbfl.io.errors import UserError
+from hbfl.io.reading import read_lines
+from hbfl.io.segments import read_segments
+from hbfl.io.writing import write_lines
 from hbfl.learners.validation import Validation
 from hbfl.metrics.sacre import SacreScorer, sentence_ter
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
-from hbfl.runs.segments import read_segments
-from hbfl.runs.writing import write_lines
 
 SLIPS = Path(__file__).parent / "slips"  # generated text and simulated raters
 CARD, WIDE = (pd.read_csv(SLIPS / f"{name}.csv") for name in ("card", "wide"))
@@ -307,3 +308,88 @@ def test_a_document_is_not_translated_tag_by_tag(hbfl, tmp_path, text):
 def test_inline_tags_are_text(tmp_path):
     write_lines(tmp_path / "in", lines := ["<b>Kind</b>", "{name} ist da."])
     assert read_segments(tmp_path / "in") == lines
+
+
+def refusal(path, check=lambda _: None, **options):
+    with pytest.raises(UserError) as error:
+        check(read_ratings(path, **options))
+    return str(error.value)
+
+
+@pytest.mark.parametrize("name", ["zoe.csv", "ana_v2.csv", "ana 2.csv", "ana_2026-05-01.csv"])
+def test_a_reordered_copy_is_refused_under_any_name(save, name):
+    copy = ANA.sort_values("rating", kind="stable").reset_index(drop=True)
+    copy.loc[0, "rating"] += name != "zoe.csv"  # a related name gives even a corrected one away
+    copy = copy if name == "zoe.csv" else copy.drop_duplicates(["source", "translation"])
+    assert "keep only one" in refusal(save(ANA, BEN, copy, names=["ana.csv", "ben.csv", name]))
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_rows_pasted_again_are_refused_in_any_order(save, times):
+    assert "twice over" in refusal(save(pd.concat([CARD] * times).sort_values("source")))
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"Mittelwert": WIDE[RATERS].mean(axis=1), "Abweichung": WIDE[RATERS].std(axis=1)},
+        {"Schnitt": WIDE[RATERS].mean(axis=1).round()},
+        {"Spanne": WIDE[RATERS].max(axis=1) - WIDE[RATERS].min(axis=1)},
+    ],
+)
+def test_summaries_are_known_by_their_values(save, added):
+    assert "ratings.raters=['ana','ben','cem','dee']" in refusal(save(WIDE.assign(**added)))
+
+
+def test_people_may_be_named_like_measures(save):
+    names = ["Ms Lee", "Ann Page", "Jan ter Horst", "O'Neil"]
+    sheet = WIDE.rename(columns=dict(zip(RATERS, names, strict=True)))
+    assert set(read_ratings(save(sheet)).table["rater"]) == set(names)
+    (hint,) = shlex.split(re.search('".*"', refusal(save(sheet.assign(ms=900))))[0])
+    assert OverridesParser.create().parse_override(hint).value() == names
+
+
+@pytest.mark.parametrize("column", ["document", "segment"])
+def test_ids_that_start_anew_are_told_apart_by_other_ids(save, column):
+    rows = pd.DataFrame({"rater": "ana", "item": range(30), "rating": [1, 2, 3] * 10})
+    folder = save(rows.assign(**{column: "a"}), rows.assign(**{column: "b"}))
+    assert read_ratings(folder).table["unit"].nunique() == 60
+
+
+def test_one_rater_on_a_small_scale_shows_among_many(save):
+    many = [rescaled(ANA, 30, 100).assign(rater=f"r{n}") for n in range(12)]
+    assert "two scales" in refusal(save(pd.concat([*many, BEN.assign(rater="ben")])))
+
+
+def test_reversed_raters_show_in_a_large_study(save):
+    raters = [
+        ANA.assign(rater=f"r{n}", rating=6 - ANA["rating"] if n < 4 else ANA["rating"])
+        for n in range(25)
+    ]
+    assert "r0 and r1 and r2 and r3 fall" in refusal(save(pd.concat(raters)), check_direction)
+
+
+def test_swapped_references_show_without_item_ids(save, demo):
+    swapped = pd.read_csv(demo / "cardinal.csv").rename(
+        columns={"translation": "reference", "reference": "translation"}
+    )
+    folder = save(swapped.drop(columns="item", errors="ignore"))
+    assert "seem to be swapped" in refusal(folder, check_direction)
+
+
+def test_a_few_lines_of_utf8_show_in_a_legacy_file(tmp_path):
+    line = "Señor Müller trinkt Kaffee im Café.\n"
+    (path := tmp_path / "text").write_bytes(line.encode("cp1252") * 90 + line.encode())
+    with pytest.raises(UserError, match="line 91 is UTF-8"):
+        read_lines(path)
+
+
+@pytest.mark.parametrize(
+    "start", ['# Notes\n#, fuzzy\nmsgid ""', '{\n  "a": "b"', "<resources>", '<doc id="1">']
+)
+def test_markup_shows_behind_comments_and_brackets(tmp_path, start):
+    (path := tmp_path / "text").write_text(f"{start}\nText.\n")
+    with pytest.raises(UserError, match="not plain text"):
+        read_segments(path)
+    write_lines(path, lines := ["WebVTT is a format.", "# 1 is a title."])
+    assert read_segments(path) == lines

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from hbfl.data.batching import Tokens
-from hbfl.modeling.checkpoint import FORMAT
+from hbfl.data.tokens import Tokens
+from hbfl.models.checkpoint import FORMAT
 from hbfl.policies import load_policy
 from hbfl.policies.scoring import log_probs
 from hbfl.rewards import load_estimator

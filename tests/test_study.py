@@ -16,10 +16,10 @@ from launch import BRIEF
 from hbfl.data.demo.raters import make_pair, make_raters
 from hbfl.feedback.questionnaire import closing_answers
 from hbfl.feedback.read import read_ratings
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
-from hbfl.runs.tables import write_table
-from hbfl.runs.writing import write_lines
+from hbfl.io.errors import UserError
+from hbfl.io.reading import read_lines
+from hbfl.io.tables import write_table
+from hbfl.io.writing import write_lines
 from hbfl.sheets.choice import choose_items, ratable
 from hbfl.sheets.layout import assign
 

@@ -12,7 +12,7 @@ import pytest
 from launch import BRIEF, SMALL
 from test_reliability_command import Page
 
-from hbfl.reporting.runs import Job
+from hbfl.reporting.runs import StoredRun
 from hbfl.reporting.summary import agreement_table, distinct_agreements
 
 
@@ -77,7 +77,7 @@ def test_one_command_makes_the_papers_tables_and_figure(hbfl, demo):
 
 
 def test_seeds_that_disagree_each_keep_their_agreement_table(tmp_path):
-    jobs = [Job(tmp_path / str(seed), {}, {}) for seed in range(3)]
+    jobs = [StoredRun(tmp_path / str(seed), {}, {}) for seed in range(3)]
     for job, alpha in zip(jobs, ["0.1", "0.2", "0.1"], strict=True):
         (job.folder / "tables").mkdir(parents=True)
         (job.folder / "tables" / "agreement.csv").write_text(f"Alpha\n{alpha}\n")

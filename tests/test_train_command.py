@@ -11,8 +11,8 @@ from launch import BRIEF
 from test_config import EXPERIMENTS
 
 from hbfl.__main__ import COMMANDS
-from hbfl.runs.files import read_lines
-from hbfl.runs.writing import write_lines
+from hbfl.io.reading import read_lines
+from hbfl.io.writing import write_lines
 
 SHORT = ["trainer.max_steps=60", *BRIEF]
 
@@ -32,7 +32,7 @@ def test_every_experiment_runs_and_learns(experiment, demo, name):
         assert results["alpha/filtered"] > results["alpha/raw"] + 0.05
     if stage == "estimator":
         assert results["estimator/spearman_human"] > 0.4 > -0.4 > results["estimator/spearman_ter"]
-        assert results["damage/untranslated"] >= 0 and "Synthetic damage" in run.stdout
+        assert results["damage/untranslated"] > 0.5 and "Synthetic damage" in run.stdout
         assert all((run.folder / file).exists() for file in ("estimator.ckpt", "calibration.png"))
         return
     output, references = read_lines(run.folder / "test.hyp"), read_lines(demo / "adapt.test.en")
@@ -95,7 +95,7 @@ def test_both_types_of_feedback_train_and_tune_one_estimator(hbfl, own_files, de
 def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experiment):
     done = experiment("baseline")
     before, record = done.results, done.folder / ".hydra" / "overrides.yaml"
-    again = hbfl("train", "seed=2", cwd=done.folder.parent, check=False)
+    again = hbfl("train", "seed=2", *BRIEF, cwd=done.folder.parent, check=False)
     assert "other settings (seed was 1)" in again.stderr and done.results == before
     assert "baseline" in record.read_text() and "seed" not in record.read_text()
     again = hbfl("train", "+experiment=baseline", *BRIEF, cwd=done.folder.parent)
@@ -173,7 +173,7 @@ def test_bad_input_gets_one_line_before_any_training(hbfl, tmp_path, overrides, 
     )
     *progress, error = run.stderr.splitlines()
     assert run.code == 1 and error.startswith("Error: ") and message in error
-    assert all(line.startswith(("Ratings:", "The rater filter")) for line in progress)
+    assert all(line.startswith(("Ratings:", "The rater filter", "Device:")) for line in progress)
     assert not (tmp_path / "cache" / "pretrain").exists()
 
 

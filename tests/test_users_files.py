@@ -16,13 +16,14 @@ import pytest
 import tiny
 
 from hbfl.feedback.read import read_ratings
+from hbfl.io.errors import UserError
+from hbfl.io.reading import read_lines
+from hbfl.io.segments import read_aligned
+from hbfl.io.tables import read_tables, write_table
+from hbfl.io.writing import check_output, write_lines
 from hbfl.reporting.page import to_markdown
 from hbfl.runs.cache import StageCache
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
-from hbfl.runs.segments import read_aligned
-from hbfl.runs.tables import read_tables, write_table
-from hbfl.runs.writing import check_output, write_lines
+from hbfl.runs.ownership import owning, refuse_foreign
 
 STORED = Path(__file__).parent / "stored"
 ESTIMATOR = f"estimator.checkpoint={STORED}/format-1/bilstm_cnn.ckpt"
@@ -175,7 +176,7 @@ def test_a_distant_cell_is_refused(tmp_path, cell):
 
 
 def test_a_workbook_that_expands_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("hbfl.runs.tables.workbooks.MAX_BYTES", 10**6)
+    monkeypatch.setattr("hbfl.io.tables.workbooks.MAX_BYTES", 10**6)
     write_table(tmp_path / "t.xlsx", pd.DataFrame({"item": [1], "rating": [2]}))
     with zipfile.ZipFile(tmp_path / "t.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/more.xml", bytes(10**6))
@@ -258,3 +259,24 @@ def test_a_study_of_format_1_reads_back(released):
     table = read_ratings(path, texts=released / "study/key.csv").table
     assert (table["translation"].str.startswith("- ") == (table["system"] == "2: other.en")).all()
     assert len(table) == 10 and table["system"].nunique() == 2
+
+
+def test_a_users_note_among_saved_progress_stays(hbfl, released):
+    (note := released / "unfinished/progress/notes.txt").write_text("mine")
+    again(hbfl, released, "train", "unfinished")
+    assert list(note.parent.iterdir()) == [note]
+
+
+def test_an_edit_inside_an_output_folder_stops_a_rerun(tmp_path):
+    with owning(tmp_path, ["model"]):
+        write_lines(tmp_path / "model/prompt.txt", ["Translate:"])
+    refuse_foreign(tmp_path, ["model"])
+    write_lines(tmp_path / "model/prompt.txt", ["Mine:"])
+    with pytest.raises(UserError, match=r"prompt\.txt has been changed"):
+        refuse_foreign(tmp_path, ["model"])
+
+
+def test_a_weights_file_is_no_checkpoint(hbfl, tmp_path):
+    path = tiny.save_model("t5", tmp_path) / "model.safetensors"
+    run = hbfl("train", f"policy.checkpoint={path}", "logger=csv", check=False)
+    assert run.stderr.splitlines()[-1].endswith("is not an hbfl checkpoint.")

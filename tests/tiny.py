@@ -2,16 +2,22 @@
 
 import json
 from random import Random
+from types import SimpleNamespace
 
 import sentencepiece
 import torch
 import transformers as tf
 
-from hbfl.data.batching import Tokens
+from hbfl.data.corpus import Corpus
 from hbfl.data.demo.language import Grammar
-from hbfl.modeling.subwords import Subwords
+from hbfl.data.tokens import Memory, Predictions, Tokens
+from hbfl.learners.module import LearnerSetup
+from hbfl.learners.penalties import Penalties
+from hbfl.learners.validation import Validation
+from hbfl.models.subwords import Subwords
 from hbfl.policies import GruPolicy
-from hbfl.policies.base import Memory, Policy, Predictions
+from hbfl.policies.base import Policy
+from hbfl.training.optimization import Optimization
 
 FAMILIES = ["t5", "marian", "mbart", "mbart50", "m2m100", "nllb"]
 
@@ -121,7 +127,7 @@ class Bigram(Policy):
         return sum(log_p[a, b] for a, b in zip((0, *output), output, strict=False))
 
     @classmethod
-    def restore(cls, blueprint, weights):
+    def restore(cls, spec, weights):
         raise NotImplementedError
 
     def source_ids(self, texts):
@@ -154,3 +160,15 @@ class _BigramDecoder:
 
     def select(self, rows):
         self.tables = self.tables[rows]
+
+
+LENGTH_CONTROL = SimpleNamespace(max_ratio=1.5, momentum=0.8, gain=0.7, leeway=0.15)
+
+
+def setup(objective, sources=("0",), references=("0",)):
+    validation = Validation(Corpus(list(sources), list(references)), "de", "en", 50, 0.15)
+    return LearnerSetup(objective, Optimization(0.1), validation)
+
+
+def penalties(**weights):
+    return Penalties(LENGTH_CONTROL, **weights)

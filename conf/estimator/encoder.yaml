@@ -4,6 +4,10 @@ name:
   - FacebookAI/xlm-roberta-base:9  # judges fluency best
 model:
   _target_: hbfl.rewards.EncoderEstimator.pretrained
+  hidden: 32
+  # Gaussian priors on the head's weights, each as strong as so many rated items.
+  prior: 100
+  style_prior: 20  # on those of the sentence embeddings
 lr: 1e-2
 decay: true
 batch_size: 256

@@ -2,3 +2,4 @@
 objective:
   _target_: hbfl.learners.objectives.opl
 learns_from: ratings
+lr: ${policy.lr.off_policy}

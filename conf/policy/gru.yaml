@@ -8,10 +8,10 @@ policy:
     hidden: 192
     dropout: 0.1
     beam_size: 5
+  lr: {on_policy: 3e-4, off_policy: 3e-4}
 
 pretrain:
   lr: 3e-3
 
 learner:
-  lr: 3e-4
   trainer: {max_steps: 120, val_check_interval: 20}

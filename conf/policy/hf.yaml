@@ -8,6 +8,7 @@ policy:
     source_tag: null
     target_tag: null
     generation: {}  # overrides of the model's own, such as +policy.model.generation.length_penalty=1
+  lr: {on_policy: 2e-4, off_policy: 2e-5}
 
 pretrain:
   lr: 1e-4
@@ -16,6 +17,5 @@ imitation:
   trainer: {precision: auto}
 
 learner:
-  lr: 2e-4
   max_tokens: 48
   trainer: {max_steps: 50, val_check_interval: 25, precision: auto}

@@ -6,7 +6,7 @@ import krippendorff
 import numpy as np
 
 from hbfl.agreement.distances import Codes, Floats, Level, codes, disagreement, pairable
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
 
 RATIO_LIMIT = 10_000_000  # items times distinct values squared; the package needs 24 bytes each
 
@@ -53,9 +53,7 @@ def _ratio_alpha(units: Codes, values: Floats) -> float:
             f"and these are {shape[0]:,} items with {shape[1]:,} values. Use the interval level."
         )
     counts = np.bincount(units * shape[1] + column, minlength=math.prod(shape)).reshape(shape)
-    return float(
-        krippendorff.alpha(value_counts=counts, value_domain=domain, level_of_measurement="ratio")
-    )
+    return float(krippendorff.alpha(None, counts, domain, level_of_measurement="ratio"))
 
 
 def ratings_needed(single: float, target: float = 0.8) -> float:

@@ -12,7 +12,7 @@ from hbfl.agreement.details import disputed_items, rater_table
 from hbfl.agreement.filters import Filter, FilterName
 from hbfl.agreement.selection import Options, Selection
 from hbfl.feedback.ratings import Ratings
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
 
 _FILTERS: tuple[FilterName, ...] = ("rater", "item")
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from hbfl.agreement.alpha import alpha
 from hbfl.agreement.distances import Codes, Floats, Level, codes, mean_distance, pairable
-from hbfl.runs.console import track
+from hbfl.runs import track
 
 
 def alpha_interval(
@@ -27,17 +27,9 @@ def alpha_interval(
     if items < 2:
         return math.nan, math.nan
     random = np.random.default_rng(seed)
-    alphas = np.array(
-        [
-            statistic(
-                np.bincount(random.integers(items, size=items), minlength=items).astype(float)
-            )
-            for _ in track(range(samples), "Bootstrap")
-        ]
-    )
-    low, high = (
-        np.nanpercentile(alphas, [2.5, 97.5]) if np.isfinite(alphas).any() else alphas[[0, 0]]
-    )
+    draws = (random.integers(items, size=items) for _ in track(range(samples), "Bootstrap"))
+    alphas = np.array([statistic(np.bincount(d, minlength=items).astype(float)) for d in draws])
+    low, high = np.nanpercentile(alphas, [2.5, 97.5]) if any(~np.isnan(alphas)) else alphas[[0, 0]]
     return float(low), float(high)
 
 

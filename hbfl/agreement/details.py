@@ -46,13 +46,11 @@ def disputed_items(selection: Selection, count: int = 20) -> pd.DataFrame:
         answers = judged["value"].map(PREFERENCE_NAMES)
     else:
         answers = judged["value"].map("{:g}".format) if ratings.numeric else judged["rating"]
-    ids = (
-        ["item"] if "item" in judged else ["document", "segment", "system", "system_a", "system_b"]
-    )
+    others = ["document", "segment", "system", "system_a", "system_b"]
+    ids = ["item"] if "item" in judged else others
     texts = [name for name in ["source", *ratings.sides] if name in judged]
     shown = [name for name in ids if name in judged and (name == "item" or not texts)] + texts
     items = judged[shown].groupby(used.units[rows]).first()
-    items["judgements"] = (
-        (judged["rater"] + ": " + answers).groupby(used.units[rows]).agg("; ".join)
-    )
+    given = judged["rater"] + ": " + answers
+    items["judgements"] = given.groupby(used.units[rows]).agg("; ".join)
     return items.loc[worst.index].assign(variance=worst).reset_index(drop=True)

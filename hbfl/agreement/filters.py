@@ -1,7 +1,7 @@
 """The rater filter and the item filter. Each scores rows from 0 to 1 and drops the low ones."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -52,9 +52,7 @@ class Filter:
     scores: Floats
 
     @classmethod
-    def of(
-        cls, judgements: Judgements, name: FilterName, criterion: Criterion = "auto"
-    ) -> "Filter":
+    def of(cls, judgements: Judgements, name: FilterName, criterion: Criterion = "auto") -> Self:
         if name == "rater":
             criterion = choose_criterion(judgements, criterion)
             return cls(name, criterion, judgements, rater_scores(judgements, criterion))

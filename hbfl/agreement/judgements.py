@@ -90,9 +90,7 @@ class Judgements:
 
     def _per_rater(self, raters: Codes, observed: Floats, expected: Floats) -> Floats:
         count = int(self.raters.max()) + 1
-        return 1 - _divide(
-            np.bincount(raters, observed, count), np.bincount(raters, expected, count)
-        )
+        return 1 - _divide(*(np.bincount(raters, part, count) for part in (observed, expected)))
 
 
 def can_normalize(ratings: Ratings, level: Level) -> bool:

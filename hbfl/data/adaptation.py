@@ -7,12 +7,13 @@ import numpy as np
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import ShuffledBatches, Tokenize, TrainingData, loader
-from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
+from hbfl.data.batching import ResumableDataModule, ShuffledBatches, loader
+from hbfl.data.tokens import Tokenize
+from hbfl.io import UserError
+from hbfl.runs import say
 
 
-class Log(NamedTuple):
+class BanditLog(NamedTuple):
     """Rated translations, the (x_h, y_h, r(y_h)) of off-policy learning."""
 
     sources: Sequence[str]
@@ -27,15 +28,17 @@ class Preferences(NamedTuple):
     q: Tensor  # the raters' share for a
 
 
-class AdaptationDataModule(TrainingData):
+Dataset = list[str] | BanditLog | Preferences
+
+
+class AdaptationDataModule(ResumableDataModule):
     """Trains on bare sources, or on rated texts. Sources over `max_tokens` are left out."""
 
     def __init__(
         self,
-        train: list[str] | Log | Preferences,
+        train: Dataset,
         valid: list[str],
         tokenize_sources: Tokenize,
-        *,
         batch_size: int,
         max_tokens: int,
         seed: int,
@@ -53,14 +56,11 @@ class AdaptationDataModule(TrainingData):
             say(f"Left out {left_out:,} of {len(sources):,} sources: empty, or over {limit}.")
         self.batches = ShuffledBatches(rows, lengths, batch_size, seed)
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return loader(self.batches, self._training_batch)
-
     def val_dataloader(self) -> DataLoader[Any]:
         # One batch: the search sorts and splits it to suit the policy.
         return loader([[0]], lambda _: self.valid)
 
-    def _training_batch(self, rows: list[int]) -> list[str] | Log | Preferences:
+    def train_batch(self, rows: list[int]) -> Dataset:
         if isinstance(self.train, list):
             return [self.train[row] for row in rows]
         columns: list[Any] = [

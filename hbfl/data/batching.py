@@ -1,48 +1,14 @@
-"""Token sequences, and batches of like length."""
+"""Batches of like length, in an order that survives a resume."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from pytorch_lightning import LightningDataModule
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-
-Tokenize = Callable[[Sequence[str]], list[list[int]]]
-
-
-class Tokens(NamedTuple):
-    """Right-padded sequences. `mask` is True at real tokens; the padding's id means nothing."""
-
-    ids: Tensor  # [batch, time]
-    mask: Tensor  # [batch, time]
-
-    @classmethod
-    def pad(cls, sequences: Sequence[Sequence[int]], device: torch.device | None = None) -> Self:
-        lengths = torch.tensor([len(sequence) for sequence in sequences])
-        mask = torch.arange(int(lengths.max())) < lengths[:, None]
-        ids = torch.zeros(mask.shape, dtype=torch.long)
-        ids[mask] = torch.tensor(list(chain.from_iterable(sequences)), dtype=torch.long)
-        return cls(ids.to(device), mask.to(device))
-
-    @property
-    def lengths(self) -> Tensor:
-        return self.mask.sum(1)
-
-    def rows(self, index: Tensor | slice) -> "Tokens":
-        return Tokens(self.ids[index], self.mask[index]).trimmed()
-
-    def trimmed(self) -> "Tokens":
-        """Without the padding that no row needs."""
-        width = int(self.lengths.max())
-        return Tokens(self.ids[:, :width], self.mask[:, :width])
-
-    def unpad(self) -> list[list[int]]:
-        return [ids[:n] for ids, n in zip(self.ids.tolist(), self.lengths.tolist(), strict=True)]
 
 
 def by_length(lengths: ArrayLike, max_tokens: int) -> list[list[int]]:
@@ -124,10 +90,16 @@ class TokenBatches(Batches):
         return (rows[self.spans[i]] for i in random.permutation(len(self)))
 
 
-class TrainingData(LightningDataModule):
+class ResumableDataModule(LightningDataModule):
     """Data that keeps its place across a resume. Lightning alone would begin the epoch anew."""
 
     batches: Batches
+
+    def train_batch(self, rows: list[int]) -> Any:
+        raise NotImplementedError
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return loader(self.batches, self.train_batch)
 
     def state_dict(self) -> dict[str, Any]:
         assert self.trainer
@@ -149,8 +121,4 @@ class _Built(Dataset[Any]):
 
 def loader(batches: Iterable[list[int]], build: Callable[[list[int]], Any]) -> DataLoader[Any]:
     """A loader that builds each batch in one call, from its row numbers."""
-    return DataLoader(_Built(build), sampler=batches, batch_size=None, collate_fn=_unchanged)
-
-
-def _unchanged(batch: Any) -> Any:
-    return batch
+    return DataLoader(_Built(build), sampler=batches, batch_size=None, collate_fn=lambda b: b)

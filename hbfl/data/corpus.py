@@ -10,10 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from hbfl.data.leaks import Hashes, hash_sources
-from hbfl.runs.errors import UserError
-from hbfl.runs.provenance import digest_file, digest_texts
-from hbfl.runs.segments import read_segments, stream_aligned
+from hbfl.data.seen import Hashes, hash_sources
+from hbfl.io import UserError, digest_file, digest_texts
+from hbfl.io.segments import read_segments, stream_aligned
 
 _BLOCK = 20_000
 
@@ -47,15 +46,11 @@ class ParallelFiles:
     """
 
     def __init__(
-        self,
-        prefixes: Sequence[Path],
-        source_lang: str,
-        target_lang: str,
-        without: Hashes | None = None,
+        self, prefixes: Sequence[Path], source: str, target: str, without: Hashes | None = None
     ) -> None:
-        if source_lang == target_lang:
-            raise UserError(f"data.source_lang and data.target_lang are both {source_lang}.")
-        self.files = [(_file(p, source_lang), _file(p, target_lang)) for p in prefixes]
+        if source == target:
+            raise UserError(f"data.source_lang and data.target_lang are both {source}.")
+        self.files = [(_file(p, source), _file(p, target)) for p in prefixes]
         self.hashes = hash_sources(source for source, _ in self._pairs())
         self.kept = ~np.isin(self.hashes, [] if without is None else without)
         self.size = int(self.kept.sum())

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import chain
 from random import Random
 
-from hbfl.data.batching import Tokenize
+from hbfl.data.tokens import Tokenize
 
 _SAMPLE, _LEAST = 2000, 40
 

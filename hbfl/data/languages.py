@@ -9,7 +9,7 @@ import langcodes
 import pycountry
 import regex
 
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
 
 # Codes of OPUS and NLLB that the standard does not map to what users write.
 _ALIASES = {"pob": "pt-BR", "jap": "ja", "pbt": "ps", "quy": "qu", "nob": "no", "nb": "no"}

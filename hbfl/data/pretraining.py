@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import TokenBatches, Tokenize, Tokens, TrainingData, by_length, loader
+from hbfl.data.batching import ResumableDataModule, TokenBatches, by_length, loader
 from hbfl.data.corpus import ParallelFiles
 from hbfl.data.token_store import TokenStore
-from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
-from hbfl.runs.writing import PROGRESS
+from hbfl.data.tokens import Tokenize, Tokens
+from hbfl.io import PROGRESS, UserError
+from hbfl.runs import say
 
 
 class Pairs(NamedTuple):
@@ -44,7 +44,7 @@ class TokenizedCorpus:
         return Pairs(self.sources.batch(rows), self.targets.batch(rows))
 
 
-class PretrainingDataModule(TrainingData):
+class PretrainingDataModule(ResumableDataModule):
     """Pairs with more than `max_tokens` on one side are not trained on."""
 
     def __init__(
@@ -66,8 +66,8 @@ class PretrainingDataModule(TrainingData):
             say(f"Left out {left_out:,} pairs of over {max_tokens} tokens.")
         self.batches = TokenBatches(rows, train.lengths, batch_tokens, batch_size, seed)
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return loader(self.batches, self.train.batch)
+    def train_batch(self, rows: list[int]) -> Pairs:
+        return self.train.batch(rows)
 
     def val_dataloader(self) -> DataLoader[Any]:
         return loader(by_length(self.valid.lengths, 2000), self.valid.batch)

@@ -1,6 +1,5 @@
 """Rated translations for fitting a reward estimator."""
 
-from collections.abc import Mapping
 from random import Random
 from typing import Any, NamedTuple
 
@@ -10,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import ShuffledBatches, TrainingData, loader
+from hbfl.data.batching import ResumableDataModule, ShuffledBatches, loader
 from hbfl.feedback.ratings import SIDES
 from hbfl.feedback.targets import distinct_texts
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
 
 MIN_SOURCES = 4
 
@@ -68,39 +67,29 @@ def limit_training(targets: pd.DataFrame, items: int | None, seed: int) -> pd.Da
     return limited
 
 
-class RatingsDataModule(TrainingData):
+class RatingsDataModule(ResumableDataModule):
     """Serves rows of `split_targets`, with each translation as its row number in `texts`.
 
     For a split named in `mixed`, so many of its rows per training row join each batch at random.
     """
 
-    def __init__(
-        self,
-        targets: pd.DataFrame,
-        *,
-        batch_size: int,
-        seed: int,
-        mixed: Mapping[str, float] | None = None,
-    ) -> None:
+    def __init__(self, targets: pd.DataFrame, batch_size: int, seed: int, **mixed: float) -> None:
         super().__init__()
         self.texts = distinct_texts(targets)
         numbers = pd.MultiIndex.from_frame(self.texts)
         table = targets.reindex(columns=["source", *SIDES["cardinal"], *SIDES["pairwise"]])
-        sides = [
-            table[side].astype("str").fillna(table["translation"]) for side in SIDES["pairwise"]
-        ]
-        found = [
-            numbers.get_indexer(pd.MultiIndex.from_arrays([table["source"], s])) for s in sides
-        ]
+        sides = [table[s].astype("str").fillna(table["translation"]) for s in SIDES["pairwise"]]
+        pairs = (pd.MultiIndex.from_arrays([table["source"], side]) for side in sides)
+        found = list(map(numbers.get_indexer, pairs))
         self.items = Rated(
             torch.tensor(np.stack(found, axis=1)),
             torch.tensor(targets["target"].to_numpy(np.float32)),
             torch.tensor(table["translation"].notna().to_numpy()),
             torch.tensor((targets["split"] == "damage").to_numpy()),
         )
-        splits = "train", "valid", *(mixed or {})
+        splits = "train", "valid", *mixed
         self.rows = {name: np.flatnonzero(targets["split"] == name) for name in splits}
-        self.mixed = {name: rate for name, rate in (mixed or {}).items() if len(self.rows[name])}
+        self.mixed = {name: rate for name, rate in mixed.items() if len(self.rows[name])}
         lengths = targets["source"].str.len()
         self.batches = ShuffledBatches(self.rows["train"], lengths, batch_size, seed)
 
@@ -109,14 +98,11 @@ class RatingsDataModule(TrainingData):
         numbers: Tensor = self.items.texts[rows].unique()
         return numbers
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return loader(self.batches, self._mixed_batch)
-
     def val_dataloader(self) -> DataLoader[Any]:
         rows, size = self.rows["valid"].tolist(), 128
         return loader([rows[i : i + size] for i in range(0, len(rows), size)], self._batch)
 
-    def _mixed_batch(self, rows: list[int]) -> Rated:
+    def train_batch(self, rows: list[int]) -> Rated:
         random, added = np.random.default_rng([self.batches.seed, self.batches.epoch, *rows]), []
         for name, rate in self.mixed.items():
             added += random.choice(self.rows[name], round(len(rows) * rate)).tolist()

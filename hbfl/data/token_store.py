@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hbfl.data.batching import Tokens
+from hbfl.data.tokens import Tokens
 
 
 class TokenStore:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from hbfl.feedback.names import ALIASES
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table, column_key
+from hbfl.io import UserError
+from hbfl.io.tables import Table, column_key
 
 
 def match_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, list[int]]:

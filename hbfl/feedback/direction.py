@@ -11,7 +11,7 @@ from sacrebleu.metrics.chrf import CHRF
 
 from hbfl.feedback.ratings import Feedback, Ratings
 from hbfl.feedback.targets import learnable
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
 
 _SAMPLE = 1000
 _SKIP = "If all is as you meant it, add skip_checks=direction."
@@ -27,6 +27,7 @@ def check_direction(ratings: Ratings) -> None:
     if ratings.feedback == "cardinal":
         table = table.assign(value=table["z_score"])
         _check_raters(table)
+        _check_columns(table)
     items = table.assign(value=table.groupby("unit")["value"].transform("mean"))
     items = items.drop_duplicates("unit")
     if "reference" in items and (items["reference"] != "").any():
@@ -51,17 +52,18 @@ def refuse_falling(
         )
 
 
-def _check_references(items: pd.DataFrame, ratings: Ratings) -> None:
-    items = items[items["reference"] != ""]
-    if (
-        ratings.feedback == "cardinal"
-        and items["translation"].nunique() * 1.5 < items["reference"].nunique()
-    ):
+def _check_columns(table: pd.DataFrame) -> None:
+    given = table[table["reference"] != ""] if "reference" in table else table[:0]
+    if len(given) and given["translation"].nunique() * 1.5 < given["reference"].nunique():
         raise UserError(
             "A source has several references but one translation, so the two columns seem to be "
             "swapped. Add ratings.columns.translation=reference "
             f"ratings.columns.reference=translation. {_SKIP}"
         )
+
+
+def _check_references(items: pd.DataFrame, ratings: Ratings) -> None:
+    items = items[items["reference"] != ""]
     items, chrf = items.sample(min(len(items), _SAMPLE), random_state=0), CHRF()
     quality = np.zeros(len(items))
     for sign, side in zip((1, -1), ratings.sides, strict=False):
@@ -79,12 +81,11 @@ def _check_raters(table: pd.DataFrame) -> None:
     )
     shared = table.assign(others=others).dropna(subset="others").drop_duplicates(["unit", "rater"])
     products = (shared["value"] * shared["others"]).groupby(shared["rater"])
-    t = products.mean() / products.sem()
-    contrary = t[(t < -5) & (products.size() >= max(20, len(shared) / 20))]
-    if len(contrary):
+    contrary = products.size()[(products.mean() / products.sem() < -5) & (products.size() >= 20)]
+    if contrary.sum() > len(shared) / 20:  # fewer do little harm, and the rater filter finds them
         raise UserError(
-            f"The ratings of {contrary.idxmin()} fall as those of the others rise, as if one side "
-            f"took 1 for the best. Turn that side's ratings round in the file. {_SKIP}"
+            f"The ratings of {' and '.join(contrary.index[:5])} fall as the other raters' rise. "
+            f"Ask who took 1 for the best, and turn their ratings round in the file. {_SKIP}"
         )
 
 
@@ -93,10 +94,8 @@ def _faults(items: pd.DataFrame) -> "pd.Series[float]":
 
     def wrong_words(source: str, translation: str) -> float:
         given, words = (re.findall(r"[^\W\d]+", text.casefold()) for text in (source, translation))
-        doubled, copied = (
-            sum(a == b for a, b in pairwise(words)),
-            sum(map(set(given).__contains__, words)),
-        )
+        doubled = sum(a == b for a, b in pairwise(words))
+        copied = sum(map(set(given).__contains__, words))
         return (doubled + copied) / max(1, len(words))
 
     lengths = (items["translation"].str.len() + 1) / (items["source"].str.len() + 1)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from hbfl.feedback.names import ORDER
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table, column_key
+from hbfl.io import UserError
+from hbfl.io.tables import Table, column_key
 
 
 def as_shown(table: Table) -> Table:

@@ -11,10 +11,10 @@ from hbfl.feedback.columns import as_text
 from hbfl.feedback.formats import is_closing_question
 from hbfl.feedback.names import ALIASES
 from hbfl.feedback.values import read_numbers
-from hbfl.runs.console import warn
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table, column_key, read_tables
-from hbfl.runs.tables.table import WORKBOOKS, file_format
+from hbfl.io import UserError
+from hbfl.io.tables import Table, column_key, read_tables
+from hbfl.io.tables.table import WORKBOOKS, file_format
+from hbfl.runs import warn
 
 _NAMES = {
     "feedback": ["feedback", "feedback_type", "type", "task"],

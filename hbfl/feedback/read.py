@@ -15,11 +15,10 @@ from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides, 
 from hbfl.feedback.slips import check_slips
 from hbfl.feedback.texts import drop_expanded, join_texts, read_texts
 from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, unanswered
-from hbfl.runs import provenance
-from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table, column_key
-from hbfl.runs.tables.table import JSON, SEPARATORS, WORKBOOKS, file_format
+from hbfl.io import UserError, provenance
+from hbfl.io.tables import Table, column_key
+from hbfl.io.tables.table import JSON, SEPARATORS, WORKBOOKS, file_format
+from hbfl.runs import say
 
 _FORMATS = {*SEPARATORS, *JSON, *WORKBOOKS, ".xml"}
 
@@ -182,7 +181,7 @@ def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: Path) -> pd.Da
         )
     if "item" in rows:
         # Ids may start anew in each batch, or number the sources and not their translations.
-        keys = ["item", *(keys if has_texts else rows.columns.intersection(["source", "system"]))]
+        keys = ["item", *(key for key in keys if has_texts or not key.startswith("system_"))]
     rows["unit"] = rows.groupby(keys, sort=False).ngroup()
     if "item" in rows and (ids := rows["item"].nunique()) < (items := rows["unit"].nunique()):
         say(f"{path}: {ids:,} item ids stand for {items:,} different texts, which count as items.")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from hbfl.feedback.ratings import Ratings
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
 
 
 def learnable(ratings: Ratings) -> pd.DataFrame:
@@ -54,9 +54,8 @@ def training_targets(
             + ", so there is nothing to learn."
         )
     scale = target if like is None else like["unscaled"]
-    return targets.assign(
-        unscaled=target, target=(target - scale.min()) / (scale.max() - scale.min())
-    )
+    low, high = scale.min(), scale.max()
+    return targets.assign(unscaled=target, target=(target - low) / (high - low))
 
 
 def best_translations(targets: pd.DataFrame) -> pd.DataFrame:

@@ -9,9 +9,9 @@ from hbfl.feedback.columns import find_columns, standard_columns
 from hbfl.feedback.formats.rankings import parse_xml
 from hbfl.feedback.formats.records import frame, has, records
 from hbfl.feedback.names import KNOWN_NAMES
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table, read_tables
-from hbfl.runs.tables.table import file_format
+from hbfl.io import UserError
+from hbfl.io.tables import Table, read_tables
+from hbfl.io.tables.table import file_format
 
 _TEXTS = ["source", "translation", "translation_a", "translation_b", "reference"]
 _BATCH_NAMES = {

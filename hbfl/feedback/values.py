@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import column_key
+from hbfl.io import UserError
+from hbfl.io.tables import column_key
 
 # Given the row's position and what is wrong with it, the error to raise.
 Blame = Callable[[int, str], UserError]
@@ -40,9 +40,7 @@ def read_preferences(cells: "pd.Series[str]", blame: Blame) -> "pd.Series[float]
 def to_numbers(cells: "pd.Series[str]") -> "pd.Series[float]":
     """NaN where a cell is not a number. Reads decimal commas, and scale labels like `4 - good`."""
     values = pd.to_numeric(cells, errors="coerce").astype(float)
-    rest = (
-        cells[values.isna()].str.normalize("NFKC").str.replace("\u2212", "-").str.replace(",", ".")
-    )
+    rest = cells[values.isna()].str.normalize("NFKC").str.translate({0x2212: "-", ord(","): "."})
     rest = rest.str.replace(_LABELLED, r"\1", regex=True)
     values[values.isna()] = pd.to_numeric(rest, errors="coerce").to_numpy(float)
     return values.where(np.isfinite(values))

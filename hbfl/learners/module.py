@@ -1,56 +1,64 @@
 """What all learners share. References appear in validation and nowhere else."""
 
 import copy
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
-import torch
-from pytorch_lightning import LightningModule
+import pandas as pd
 from torch import Tensor
 
+from hbfl.data.adaptation import BanditLog, Dataset
 from hbfl.learners.validation import Validation
-from hbfl.modeling.ranks import Share
-from hbfl.modeling.trainer import adam
 from hbfl.policies import Policy, translate
-from hbfl.rewards.base import Reward
+from hbfl.rewards.base import Reward, collect
+from hbfl.training.optimization import Optimization, OptimizedModule
+from hbfl.training.ranks import RankShard
 
 
-class BanditLearnerModule(LightningModule):
-    """Validation and optimiser. Subclasses say where translations and rewards come from."""
+class LearnerSetup(NamedTuple):
+    objective: Callable[..., Tensor]
+    optimization: Optimization
+    validation: Validation
+    beam_size: int | None = None
+    max_length_ratio: float | None = None
+    prefix: str = ""  # of the logged names
 
+
+class BanditLearnerModule(OptimizedModule):
+    """Validates by search. Subclasses say where translations and rewards come from."""
+
+    learns_from: ClassVar[str]  # the kind of items that it takes
+    takes_reward: ClassVar[bool] = True  # whether a reward may stand in for the items' ratings
+    maximize = True
     reward: Reward | None = None
-    prefix = ""  # of the logged names
 
-    def __init__(
-        self,
-        policy: Policy,
-        *,
-        lr: float,
-        validation: Validation,
-        beam_size: int | None = None,
-        max_length_ratio: float = 2.0,
-    ) -> None:
-        super().__init__()
-        self.policy, self.lr, self.validation = policy, lr, validation
-        self.beam_size, self.max_length_ratio = beam_size, max_length_ratio
-        self.monitor = self.prefix + validation.monitor
+    def __init__(self, policy: Policy, setup: LearnerSetup) -> None:
+        super().__init__(setup.optimization)
+        self.policy, self.objective, self.validation = policy, setup.objective, setup.validation
+        self.beam_size, self.max_length_ratio = setup.beam_size, setup.max_length_ratio
+        self.prefix, self.monitor = setup.prefix, setup.prefix + setup.validation.monitor
         policy.disable_dropout()
 
+    @staticmethod
+    def dataset(items: pd.DataFrame, reward: Reward) -> Dataset:
+        """What `training_step` gets batches of."""
+        texts = items["source"].tolist(), items["translation"].tolist()
+        return BanditLog(*texts, collect(reward, *texts))
+
     def validation_step(self, sources: list[str]) -> dict[str, float]:
-        share, search = Share(len(sources)), (self.beam_size, self.max_length_ratio)
-        texts = share.join_texts(translate(self.policy, sources[share.rows], *search).texts)
+        shard, search = RankShard(len(sources)), (self.beam_size, self.max_length_ratio)
+        texts = shard.gather_texts(translate(self.policy, sources[shard.rows], *search).texts)
         scores = self.validation.scores(texts, self.reward, self.global_step)
         self.log_dict({f"{self.prefix}valid/{k}": v for k, v in scores.items()}, batch_size=1)
         return scores
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        # MRT's alpha makes gradients about 1,000 times smaller, so Adam's eps shrinks with them.
-        return adam(self.policy, self.lr, eps=1e-11)
-
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["anchors"] = [] if self.validation.has_references else self.validation.anchors
+        given = self.validation.has_references
+        checkpoint["pseudo_references"] = [] if given else self.validation.references
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.validation.anchor(checkpoint["anchors"])
+        if not self.validation.has_references:
+            self.validation.set_references(checkpoint["pseudo_references"])
 
     def _log_training(self, **values: Tensor) -> None:
         for name, value in values.items():
@@ -58,7 +66,7 @@ class BanditLearnerModule(LightningModule):
             self.log(f"{self.prefix}train/{name}", value.detach(), prog_bar=shown, batch_size=1)
 
 
-def frozen_copy(policy: Policy) -> Policy:
-    """The policy as it is now. It shares the weights that training leaves alone."""
+def reference_policy(policy: Policy) -> Policy:
+    """A frozen copy of the policy, which shares the weights that training leaves alone."""
     shared = {id(weight): weight for weight in policy.parameters() if not weight.requires_grad}
     return copy.deepcopy(policy, shared).requires_grad_(False)

@@ -1,14 +1,12 @@
-"""The objectives, as losses to minimise. Shapes: B sources, k samples of each."""
+"""The objectives, as losses to minimise. Shapes: B sources, k samples of each.
 
-from collections.abc import Callable
+An on-policy objective takes log p_tau [B, k] and the rewards less their baseline [B, k].
+"""
 
 from pydantic import PositiveFloat
 from torch import Tensor
 
 from hbfl.rewards.losses import bradley_terry_loss
-
-# From log p_tau [B, k] and rewards less their baseline [B, k] to a loss.
-SampledObjective = Callable[[Tensor, Tensor], Tensor]
 
 
 def opl_weights(log_probs: Tensor, lengths: Tensor) -> Tensor:
@@ -26,7 +24,7 @@ def reinforce(log_probs: Tensor, advantages: Tensor) -> Tensor:
     return -(advantages * log_probs).sum(1).mean()
 
 
-def mrt(log_probs: Tensor, advantages: Tensor, alpha: PositiveFloat = 0.005) -> Tensor:
+def mrt(log_probs: Tensor, advantages: Tensor, alpha: PositiveFloat) -> Tensor:
     """Minimum risk training: -mean_s sum_i (r_si - b) q_si, with q = softmax_i(alpha log p_tau)."""
     return -(advantages * (alpha * log_probs).softmax(1)).sum(1).mean()
 
@@ -42,14 +40,14 @@ def best_of_k(log_probs: Tensor, rewards: Tensor) -> Tensor:
     return -log_probs.gather(1, rewards.argmax(1, keepdim=True)).mean()
 
 
-def dpo(log_probs: Tensor, start: Tensor, q: Tensor, beta: PositiveFloat = 0.1) -> Tensor:
-    """Bradley-Terry on rhat = beta log(p / p_start), for pairs [B, 2] (Rafailov et al., 2023)."""
-    a, b = (beta * (log_probs - start)).unbind(1)
+def dpo(log_probs: Tensor, reference: Tensor, q: Tensor, beta: PositiveFloat) -> Tensor:
+    """Bradley-Terry on rhat = beta log(p / p_ref), for pairs [B, 2] (Rafailov et al., 2023)."""
+    a, b = (beta * (log_probs - reference)).unbind(1)
     return bradley_terry_loss(a, b, q)
 
 
 def likelihood(log_probs: Tensor, lengths: Tensor, rewards: Tensor) -> Tensor:
-    """The cross-entropy per token of the given translations [B], whatever their rewards."""
+    """SFT: the cross-entropy per token of the given translations [B], whatever their rewards."""
     return -log_probs.sum() / lengths.sum()
 
 

@@ -7,11 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from hbfl.io import UserError, digest_file, read_lines
+from hbfl.io.downloads import Remote, fetch
 from hbfl.metrics.scorer import Statistics
-from hbfl.runs.downloads import Remote, fetch
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines
-from hbfl.runs.provenance import digest_file
 
 _HOME = "https://raw.githubusercontent.com/stanojevic/beer/b54e7ed5aa64df86eb1a59e4ce3c69ed1ec516e9"
 _CHECKSUMS = {

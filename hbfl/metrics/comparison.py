@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from hbfl.metrics.sacre import length_ratio
 from hbfl.metrics.scorer import Scorer
 from hbfl.metrics.significance import interval, paired_p_value
-from hbfl.runs.console import say
-from hbfl.runs.tracking import Results
+from hbfl.runs import Results, say
 
 
 def compare(
@@ -17,17 +16,10 @@ def compare(
 ) -> Results:
     """A line whose reference is missing is left out, as no translation could score on it."""
     outputs = {"test": test} if baseline is None else {"baseline": baseline, "test": test}
-    pairs = {
-        part: [
-            (text, reference)
-            for text, reference in zip(texts, references, strict=True)
-            if reference
-        ]
-        for part, texts in outputs.items()
-    }
-    unscored = sum(
-        any(texts) and not r for r, *texts in zip(references, *outputs.values(), strict=True)
-    )
+    scored = [row for row, reference in enumerate(references) if reference]
+    pairs = {part: [(texts[r], references[r]) for r in scored] for part, texts in outputs.items()}
+    lines = zip(references, *outputs.values(), strict=True)
+    unscored = sum(any(texts) and not reference for reference, *texts in lines)
     if unscored:
         say(f"Left out of the scores: {unscored:,} lines whose reference is blank.")
     distinct = list(dict.fromkeys(pair for part in pairs.values() for pair in part))

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from hbfl.data.languages import base_language
+from hbfl.io import UserError
+from hbfl.io.writing import one_line
 from hbfl.metrics.scorer import Statistics
-from hbfl.runs.errors import UserError
-from hbfl.runs.writing import one_line
 
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
 _STAGE_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])  # exact, stem, synonym, paraphrase

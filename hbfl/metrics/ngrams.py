@@ -44,6 +44,15 @@ def sentence_bleu(statistics: Counts) -> NDArray[np.float64]:
     return np.where(matched.any(1), 100 * np.exp(brevity + logs), 0.0)
 
 
+def chrf(totals: Sequence[float]) -> float:
+    """The F-score, with beta = 2, of precision and recall averaged over the orders that occur."""
+    orders = zip(totals[0::3], totals[1::3], totals[2::3], strict=True)
+    counts = [(own, wanted, both) for own, wanted, both in orders if own and wanted]
+    precision = sum(both / own for own, _, both in counts) / (len(counts) or 1)
+    recall = sum(both / wanted for _, wanted, both in counts) / (len(counts) or 1)
+    return 100 * (5 * precision * recall / (4 * precision + recall)) if recall else 0.0
+
+
 def matches(symbols: Counts, lengths: Counts, orders: int) -> Counts:
     """Clipped n-gram matches [N, orders]. `symbols` joins N texts and then their N references.
 

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from sacrebleu.metrics import base, bleu, chrf, ter
 
 from hbfl.data.languages import is_unspaced, script_of
+from hbfl.io import UserError
 from hbfl.metrics import ngrams
 from hbfl.metrics.scorer import Statistics
-from hbfl.runs.errors import UserError
 
 MetricName = Literal["bleu", "chrf", "ter"]
 # Of a translation or a reference, whose product TER's time and memory grow with.
 TER_CHARACTERS, TER_UNSPACED_CHARACTERS = 10_000, 2_000
+_ONE = [["."]]  # tells a signature that there is one reference
 _CHINESE, _CJK = {"Hans", "Hant", "Hani"}, {"Hans", "Hant", "Hani", "Jpan", "Kore"}
 
 
@@ -25,10 +26,12 @@ def make_metric(name: MetricName, language: str, *, sentence_level: bool = False
         # Word splitters for the other scripts are extras or downloads; characters need none.
         by_character = script in _CJK or is_unspaced(language)
         tokenize = "zh" if script in _CHINESE else "char" if by_character else "13a"
-        return bleu.BLEU(tokenize=tokenize, effective_order=sentence_level, force=True)
+        return bleu.BLEU(
+            tokenize=tokenize, effective_order=sentence_level, force=True, references=_ONE
+        )
     if name == "chrf":
-        return chrf.CHRF()
-    return ter.TER(normalized=script in _CJK, asian_support=script in _CJK)
+        return chrf.CHRF(references=_ONE)
+    return ter.TER(normalized=script in _CJK, asian_support=script in _CJK, references=_ONE)
 
 
 def ter_limit(language: str) -> int:
@@ -51,11 +54,9 @@ def word_splitter(language: str) -> ngrams.Splitter:
 class SacreScorer:
     def __init__(self, name: MetricName, language: str, *, sentence_level: bool = False) -> None:
         self.metric = make_metric(name, language, sentence_level=sentence_level)
-        self.metric.num_refs = 1
         # sacrebleu's TER knows no script without spaces but those of China and Japan.
-        self.spaces_out = (
-            name == "ter" and is_unspaced(language) and script_of(language) not in _CJK
-        )
+        unknown = is_unspaced(language) and script_of(language) not in _CJK
+        self.spaces_out = name == "ter" and unknown
         self.signature = str(self.metric.get_signature()) + "|split:char" * self.spaces_out
 
     def statistics(self, texts: Sequence[str], references: Sequence[str]) -> Statistics:
@@ -67,10 +68,17 @@ class SacreScorer:
             return ngrams.chrf_statistics(self.metric, texts, references)
         if self.spaces_out:
             texts, references = (list(map(" ".join, side)) for side in (texts, references))
-        return np.array(self.metric._extract_corpus_statistics(texts, [references]))
+        pairs = zip(texts, references, strict=True)
+        scores: list[Any] = [self.metric.sentence_score(y, [reference]) for y, reference in pairs]
+        return np.array([[score.num_edits, score.ref_length] for score in scores])
 
-    def score(self, totals: Sequence[float]) -> float:
-        return float(self.metric._compute_score_from_stats(list(totals)).score)
+    def score(self, totals: Sequence[Any]) -> float:
+        if isinstance(metric := self.metric, bleu.BLEU):
+            counts = list(totals[2:6]), list(totals[6:]), int(totals[0]), int(totals[1])
+            return metric.compute_bleu(*counts, "exp", effective_order=metric.effective_order).score
+        if isinstance(metric, chrf.CHRF):
+            return ngrams.chrf(totals)
+        return float(100 * (totals[0] / totals[1] if totals[1] else totals[0] > 0))
 
     def sentence_scores(self, texts: Sequence[str], references: Sequence[str]) -> list[float]:
         """What sacrebleu's `sentence_score` gives for each."""
@@ -90,9 +98,8 @@ def sentence_ter(texts: Sequence[str], references: Sequence[str], language: str)
     """NaN where the reference is empty, or either text too long."""
     limit, pairs = ter_limit(language), zip(texts, references, strict=True)
     usable = {(y, r): None for y, r in pairs if r and max(len(y), len(r)) <= limit}
-    found = SacreScorer("ter", language).sentence_scores(
-        [y for y, _ in usable], [r for _, r in usable]
-    )
+    scorer = SacreScorer("ter", language)
+    found = scorer.sentence_scores([y for y, _ in usable], [r for _, r in usable])
     scores = dict(zip(usable, found, strict=True))
     return [scores.get(pair, math.nan) for pair in zip(texts, references, strict=True)]
 

@@ -1,1 +1,1 @@
-"""The stages and what each needs. Only this package and the commands see Hydra configs."""
+"""The training stages: functions from references to a reference."""

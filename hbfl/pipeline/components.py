@@ -8,8 +8,8 @@ from typing import Any
 from hydra.utils import get_object
 from pydantic import ConfigDict, create_model
 
-from hbfl.pipeline.settings import Component, parse
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
+from hbfl.pipeline.settings.base import parse
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Bound:
         except TypeError as error:
             raise UserError(f"{key}._target_: {error}. Add it as +{key}.NAME=VALUE.") from error
 
+    def given(self, **offered: Any) -> "Bound":
+        return Bound(self.target, self._keywords(offered))
+
     def __call__(self, *args: Any, **offered: Any) -> Any:
         return self.target(*args, **self._keywords(offered))
 
@@ -36,7 +39,7 @@ class Bound:
         return self.arguments | {name: value for name, value in offered.items() if self.wants(name)}
 
 
-def bind(node: Component, key: str) -> Bound:
+def bind(node: dict[str, Any], key: str) -> Bound:
     """Import the target, and check the node's other keys against its annotations."""
     given = {name: value for name, value in node.items() if name != "_target_"}
     try:
@@ -47,14 +50,9 @@ def bind(node: Component, key: str) -> Bound:
         raise UserError(
             f"{key}._target_={node.get('_target_')} cannot be used: {reason}"
         ) from error
-    fields: dict[str, Any] = {
-        p.name: (
-            Any if p.annotation is p.empty or isinstance(p.annotation, str) else p.annotation,
-            ...,
-        )
-        for p in parameters
-        if p.name in given
-    }
+    types = {p.name: p.annotation for p in parameters if p.name in given}
+    unknown = [n for n, t in types.items() if t is inspect.Parameter.empty or isinstance(t, str)]
+    fields: dict[str, Any] = {n: (Any if n in unknown else kind, ...) for n, kind in types.items()}
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters)
     config = ConfigDict(extra="allow" if open_ended else "forbid", arbitrary_types_allowed=True)
     return Bound(target, dict(parse(create_model(key, __config__=config, **fields), given, key)))

@@ -5,16 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from hbfl.data.languages import as_written
+from hbfl.io import PROGRESS, digest_texts, read_lines, write_lines
 from hbfl.metrics.comparison import compare
 from hbfl.metrics.sacre import check_ter_limit
 from hbfl.pipeline.job import Job
-from hbfl.pipeline.policy_stage import PolicyStage
 from hbfl.pipeline.scorers import make_scorers
+from hbfl.pipeline.stage import Ref
 from hbfl.policies import Policy, translate
-from hbfl.runs.console import say, warn
-from hbfl.runs.files import read_lines
-from hbfl.runs.provenance import digest_texts
-from hbfl.runs.writing import PROGRESS, write_lines
+from hbfl.runs import say, warn
 
 
 class Evaluation:
@@ -26,21 +24,20 @@ class Evaluation:
         self.scorers = make_scorers(job.settings, language, data.root)
         self.decoding = job.settings.policy.decoding
 
-    def translate(self, policy: Policy, folder: Path) -> list[str]:
+    def translate(self, policy: Ref[Policy], folder: Path) -> list[str]:
+        model = policy.view
         say(f"Translating {len(self.test.sources):,} test sentences")
-        policy.to(self.job.device).eval()
-        result = translate(policy, self.test.sources, progress=folder / PROGRESS, **self.decoding)
+        result = translate(model, self.test.sources, progress=folder / PROGRESS, **self.decoding)
         result.report_cuts()
         return result.texts
 
-    def starting_output(self, stage: PolicyStage) -> list[str]:
-        """The starting policy's translations, which all jobs of a sweep share."""
-        policy = stage.policy
+    def cached_output(self, policy: Ref[Policy]) -> list[str]:
+        """For a starting policy, whose translations all jobs of a sweep share."""
 
         def compute(folder: Path) -> None:
             write_lines(folder / "test.hyp", self.translate(policy, folder))
 
-        key = {"policy": stage.key, "sources": digest_texts(self.test.sources), **self.decoding}
+        key = {"policy": policy.key, "sources": digest_texts(self.test.sources), **self.decoding}
         return read_lines(self.job.cache.fetch("baseline", key, compute) / "test.hyp")
 
     def record(self, test: list[str], baseline: list[str] | None = None) -> None:
@@ -48,13 +45,9 @@ class Evaluation:
         write_lines(run.folder / "test.hyp", test)
         if baseline:
             write_lines(run.folder / "baseline.hyp", baseline)
-        table = {
-            "source": self.test.sources,
-            "reference": references,
-            "before": baseline,
-            "after": test,
-        }
-        run.tracker.table("translations", pd.DataFrame({k: v for k, v in table.items() if v}))
+        table = {"source": self.test.sources, "reference": references, "before": baseline}
+        columns = {name: lines for name, lines in table.items() if lines}
+        run.tracker.table("translations", pd.DataFrame(columns).assign(after=test))
         if references:
             run.results.update(compare(self.scorers, references, test, baseline))
         else:

@@ -9,15 +9,14 @@ from hbfl.agreement.selection import Options
 from hbfl.data.corpus import Corpus, ParallelFiles, read_sources
 from hbfl.data.demo import files as demo
 from hbfl.data.languages import check_side
-from hbfl.data.leaks import Hashes
+from hbfl.data.seen import Hashes
 from hbfl.data.wmt_ted import files as wmt_ted
 from hbfl.feedback.ratings import Feedback, Ratings
 from hbfl.feedback.read import read_ratings
-from hbfl.pipeline.settings import InputSettings
-from hbfl.runs import provenance
+from hbfl.io import UserError, provenance
+from hbfl.io.segments import check_references, stream_segments
+from hbfl.pipeline.settings.inputs import InputSettings
 from hbfl.runs.cache import StageCache
-from hbfl.runs.errors import UserError
-from hbfl.runs.segments import check_references, stream_segments
 
 
 class Inputs:
@@ -87,9 +86,8 @@ class Inputs:
             raise UserError(
                 f"This run needs {feedback} ratings, but ratings.{feedback} is not set."
             )
-        return self._read(
-            files.get(feedback) or self._default(feedback, "ratings.path")[0], feedback
-        )
+        path = files.get(feedback) or self._default(feedback, "ratings.path")[0]
+        return self._read(path, feedback)
 
     def all_ratings(self) -> list[Ratings]:
         """One set of ratings for each type that the user gave, or else the data's own."""

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import pandas as pd
 import torch
@@ -10,24 +9,18 @@ import torch
 from hbfl.agreement.selection import Selection
 from hbfl.data.corpus import Corpus, ParallelFiles
 from hbfl.data.languages import base_language, check_side, identify
+from hbfl.data.leaks import Leaks
 from hbfl.feedback.direction import check_direction
 from hbfl.feedback.ratings import Ratings
 from hbfl.feedback.targets import learnable, training_targets, translations
-from hbfl.modeling.trainer import fastest_precision, find_device, make_trainer
+from hbfl.io import UserError
 from hbfl.pipeline.inputs import Inputs
-from hbfl.pipeline.leaks import Leaks
-from hbfl.pipeline.settings import TrainerSettings, TrainSettings
-from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
+from hbfl.pipeline.settings.train import TrainSettings
+from hbfl.runs import Run, say
 from hbfl.runs.folder import stored_format
-from hbfl.runs.run import Run
+from hbfl.training.trainer import find_device
 
-_HARDWARE = {"accelerator", "devices"}
-
-
-def decisive(options: dict[str, Any]) -> dict[str, Any]:
-    """The trainer options that belong in a cache key: where a stage ran does not."""
-    return {name: v for name, v in options.items() if name not in _HARDWARE}
+_HARDWARE = {"accelerator", "devices"}  # these hold for all stages, and are in no cache key
 
 
 class Job:
@@ -35,10 +28,11 @@ class Job:
         self.settings, self.run = settings, run
         self.inputs = Inputs(settings)
         self.cache = self.inputs.cache
+        self.hardware = settings.trainer.model_dump(include=_HARDWARE, exclude_none=True)
 
     @cached_property
     def device(self) -> torch.device:
-        return find_device(**self._hardware)
+        return find_device(**self.hardware)
 
     @cached_property
     def ratings(self) -> list[Ratings]:
@@ -83,13 +77,9 @@ class Job:
     @cached_property
     def rated_languages(self) -> list[str]:
         """Those of the settings, unless they are the defaults and the rated texts say others."""
-        languages = list(self.inputs.languages)
-        if (
-            languages != ["de", "en"]
-            or not self.settings.ratings.files
-            or self.settings.stage == "adapt"
-            or "language" in self.settings.skip_checks
-        ):
+        languages, settings = list(self.inputs.languages), self.settings
+        open_ended = settings.stage != "adapt" and "language" not in settings.skip_checks
+        if not (languages == ["de", "en"] and settings.ratings.files and open_ended):
             return languages
         texts = translations(self.all_targets)
         return [identify(texts["source"]) or "de", identify(texts["text"]) or "en"]
@@ -107,21 +97,6 @@ class Job:
             return like
         parts = [training_targets(self._untested(r), config.normalize, like) for r in self.ratings]
         return pd.concat(parts, ignore_index=True)
-
-    def trainer_options(self, stage: str, own: TrainerSettings) -> dict[str, Any]:
-        """A stage's checked options. `trainer.*` overrides those of the run's last stage."""
-        options = own.model_dump(exclude_none=True) | self._hardware
-        if stage == self.settings.stage:
-            overrides = self.settings.trainer.model_dump(exclude_none=True)
-            if overrides.keys() & {"max_steps", "max_epochs"}:  # a length replaces the default one
-                options |= {"max_steps": -1, "max_epochs": -1}
-            if isinstance(options.get("val_check_interval"), int):  # it counts batches, not updates
-                options["val_check_interval"] *= overrides.get("accumulate_grad_batches", 1)
-            options |= overrides
-        if options.get("precision") == "auto":
-            options["precision"] = fastest_precision(self.device)
-        make_trainer(options)
-        return options
 
     def _filtered_targets(self, ratings: Ratings) -> pd.DataFrame:
         config = self.settings.ratings
@@ -165,7 +140,3 @@ class Job:
                     f"The ratings are of another language pair: they have {found} where "
                     f"data.adapt.test has {wanted}. To use them, add skip_checks=language."
                 )
-
-    @property
-    def _hardware(self) -> dict[str, Any]:
-        return self.settings.trainer.model_dump(include=_HARDWARE, exclude_none=True)

@@ -7,7 +7,7 @@ from hbfl.metrics.beer import Beer, download_model
 from hbfl.metrics.meteor import Meteor
 from hbfl.metrics.sacre import MetricName, SacreScorer
 from hbfl.metrics.scorer import Scorer
-from hbfl.pipeline.settings import MetricSettings
+from hbfl.pipeline.settings.base import MetricSettings
 
 
 def make_scorers(

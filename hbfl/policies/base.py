@@ -2,30 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from hbfl.data.batching import Tokens
-from hbfl.modeling.checkpoint import Storable
-
-
-class Memory(NamedTuple):
-    """Encoded sources."""
-
-    states: Tensor  # [B, S, hidden]
-    mask: Tensor  # [B, S]
-
-    def of(self, rows: Tensor) -> "Memory":
-        return Memory(self.states[rows], self.mask[rows])
-
-
-class Predictions(NamedTuple):
-    """Next-token logits for teacher-forced targets. Equal prefixes may share a row."""
-
-    logits: Tensor  # [prefixes, V]
-    rows: Tensor  # [real tokens]: the row that predicts each
+from hbfl.data.tokens import Memory, Predictions, Tokens
+from hbfl.io import UserError
+from hbfl.models.checkpoint import CheckpointedModel
 
 
 class Decoder(Protocol):
@@ -49,19 +35,18 @@ class SearchRules(NamedTuple):
     fills_beam: bool = False  # go on until a whole beam has finished, not only the n best
 
 
-class Policy(Storable):
+class Policy(CheckpointedModel):
     """A translation model p(y | x)."""
 
     kind = "policy"
     eos: int
     other_stops: Sequence[int] = ()  # tokens that end an output too
-    banned: Sequence[
-        int
-    ] = ()  # tokens without probability. `logits` sees to it; a decoder does not
+    banned: Sequence[int] = ()  # tokens that `logits` gives no probability, unlike a decoder
     source_tail = 2  # tokens that a cut source keeps: EOS, which a language tag may follow
     vocabulary: int  # all ids are below this
     max_length: int  # in tokens, for sources and for outputs
     beam_size: int  # the width that this model searches with by default
+    max_length_ratio = 2.0  # by default, outputs stop at so many tokens per source token, plus 10
 
     @abstractmethod
     def source_ids(self, texts: Sequence[str]) -> list[list[int]]:
@@ -89,6 +74,13 @@ class Policy(Storable):
         """Make sampling and scoring agree, while gradients still flow."""
         self.eval()
 
+    def lora(self, rank: int) -> AbstractContextManager[None]:
+        """Inside, only adapters of this rank train. Afterwards they are merged into the weights."""
+        raise UserError("policy.lora is for Hugging Face models.")
+
+    def export(self, folder: Path, width: int | None = None, sources: Sequence[str] = ()) -> None:
+        """Write the model for use without hbfl, if its family has such a form."""
+
     def search_rules(self) -> SearchRules:
         return SearchRules()
 
@@ -110,9 +102,7 @@ class Policy(Storable):
     def clip(self, sequences: list[list[int]]) -> list[list[int]]:
         """Cut to `max_length`, keeping the end."""
         limit, tail = self.max_length, self.source_tail
-        return [
-            ids if len(ids) <= limit else ids[: limit - tail] + ids[-tail:] for ids in sequences
-        ]
+        return [ids[: limit - tail] + ids[-tail:] if ids[limit:] else ids for ids in sequences]
 
     def tokenize_sources(self, texts: Sequence[str]) -> list[list[int]]:
         return self.clip(self.source_ids(texts))
@@ -127,17 +117,11 @@ class Policy(Storable):
         return Tokens.pad(self.tokenize_targets(texts), self.device)
 
 
-def output_limits(policy: Policy, source: Tokens, ratio: float) -> Tensor:
-    """The most tokens [B] that each source's output may have, whatever else is in the batch."""
-    return (ratio * source.lengths + 10).long().clamp(max=policy.max_length)
+def output_limits(policy: Policy, lengths: Tensor, ratio: float | None) -> Tensor:
+    """The most tokens [B] that the output of a source may have, from the sources' `lengths`."""
+    return ((ratio or policy.max_length_ratio) * lengths + 10).long().clamp(max=policy.max_length)
 
 
 def steps_between_checks(device: torch.device) -> int:
     """How often decoding looks for finished rows. On a GPU, each look makes the host wait."""
     return 1 if device.type == "cpu" else 8
-
-
-def shift_right(target: Tokens, prefix: Sequence[int]) -> Tensor:
-    """Teacher-forcing input: the prefix, then every target token but the last."""
-    start = target.ids.new_tensor(prefix).expand(len(target.ids), -1)
-    return torch.cat([start, target.ids[:, :-1]], dim=1)

@@ -8,14 +8,14 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from hbfl.data.batching import Tokens
 from hbfl.data.corpus import Corpus
-from hbfl.modeling.checkpoint import Blueprint
-from hbfl.modeling.products import Linear, linear
-from hbfl.modeling.recurrence import gru_update, run_bidirectional, stepwise
-from hbfl.modeling.subwords import BOS, EOS, Subwords
-from hbfl.policies.base import Memory, Policy, Predictions, shift_right
-from hbfl.policies.grid import Grid
+from hbfl.data.tokens import Memory, Predictions, Tokens
+from hbfl.kernels.grid import Grid
+from hbfl.kernels.gru import gru_update, run_bidirectional, stepwise
+from hbfl.kernels.linear import Linear, linear
+from hbfl.models.checkpoint import ModelSpec
+from hbfl.models.subwords import BOS, EOS, Subwords
+from hbfl.policies.base import Policy
 
 
 class _Attended(NamedTuple):
@@ -66,7 +66,7 @@ class GruPolicy(Policy):
     ) -> None:
         super().__init__()
         sizes = {"embedding": embedding, "hidden": hidden, "dropout": dropout}
-        self.blueprint = Blueprint({**sizes, "beam_size": beam_size}, {"bpe": subwords.model})
+        self.spec = ModelSpec({**sizes, "beam_size": beam_size}, {"bpe": subwords.model})
         self.subwords, self.vocabulary, self.beam_size = subwords, len(subwords), beam_size
         self.embedding = nn.Embedding(len(subwords), embedding)
         nn.init.normal_(self.embedding.weight, std=embedding**-0.5)
@@ -93,8 +93,8 @@ class GruPolicy(Policy):
         return cls(Subwords.learn(texts, vocabulary), embedding, hidden, dropout, beam_size)
 
     @classmethod
-    def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:
-        policy = cls(Subwords(blueprint.files["bpe"]), **blueprint.settings)
+    def restore(cls, spec: ModelSpec, weights: dict[str, Tensor]) -> Self:
+        policy = cls(Subwords(spec.files["bpe"]), **spec.settings)
         policy.load_state_dict(weights)
         return policy
 
@@ -120,7 +120,7 @@ class GruPolicy(Policy):
         return _GruDecoder(self, memory, width)
 
     def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Predictions:
-        ids, lengths = shift_right(target, [BOS]), target.lengths.cpu()
+        ids, lengths = target.shift_right([BOS]), target.lengths.cpu()
         packed = pack_padded_sequence(ids, lengths, batch_first=True, enforce_sorted=False)
         (source, state), rows = self._start(memory), rows[packed.sorted_indices]
         source, state = source.of(rows), state.of(rows)

@@ -6,9 +6,7 @@ from torch import Tensor
 
 
 def rerank(
-    sources: Sequence[str],
-    n_best: Sequence[Sequence[str]],
-    reward: Callable[[Sequence[str], Sequence[str]], Tensor],
+    sources: Sequence[str], n_best: Sequence[Sequence[str]], reward: Callable[..., Tensor]
 ) -> list[str]:
     """Each source's output with the highest reward."""
     repeated = [source for source, texts in zip(sources, n_best, strict=True) for _ in texts]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hbfl.data.batching import Tokens, by_length
-from hbfl.modeling.products import inference
+from hbfl.data.batching import by_length
+from hbfl.data.tokens import Tokens
+from hbfl.kernels.linear import inference
 from hbfl.policies.base import Policy, output_limits, steps_between_checks
 
 
@@ -20,13 +21,13 @@ class Samples(NamedTuple):
 
 @inference()
 def sample(
-    policy: Policy, source: Tokens, k: int, temperature: float, max_length_ratio: float = 2.0
+    policy: Policy, source: Tokens, k: int, temperature: float, ratio: float | None = None
 ) -> Samples:
     """Ancestral sampling from the whole distribution.
 
     Finished samples leave the batch. On a CPU, samples that agree so far share a decoder row.
     """
-    limits = output_limits(policy, source, max_length_ratio).repeat_interleave(k)
+    limits = output_limits(policy, source.lengths, ratio).repeat_interleave(k)
     steps, interval = int(limits.max()), steps_between_checks(limits.device)
     ids = limits.new_zeros(len(limits), steps)
     chances = torch.ones_like(ids, dtype=torch.float32)

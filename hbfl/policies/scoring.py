@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from hbfl.data.batching import Tokens
+from hbfl.data.tokens import Tokens
+from hbfl.kernels.recompute import Recompute, micro_batches
+from hbfl.kernels.softmax import chosen_log_probs
 from hbfl.policies.base import Policy
-from hbfl.policies.softmax import chosen_log_probs
-
-CHUNK_TOKENS = {"cpu": 1000, "cuda": 12_000}  # source and target tokens scored at a time
 
 
 def token_log_probs(
@@ -32,7 +30,7 @@ def log_probs(
 ) -> Tensor:
     """log p_tau(y | x) [N] of each target, given the source at `rows` [N].
 
-    A large batch is split into chunks whose graphs are built one at a time, in the backward pass.
+    A large batch is split into micro-batches, whose graphs the backward pass builds one by one.
     If the values are `known`, as they are from sampling, that is the only pass.
     """
     keys = torch.cat([rows[:, None], target.ids.masked_fill(~target.mask, -1)], dim=1)
@@ -45,7 +43,7 @@ def log_probs(
         values = token_log_probs(policy, source.rows(sources), owners, part, temperature)
         return values.new_zeros(part.mask.shape).masked_scatter(part.mask, values).sum(1)
 
-    chunks = _chunks(target.lengths + source.lengths[rows] / rows.bincount()[rows])
+    chunks = micro_batches(target.lengths + source.lengths[rows] / rows.bincount()[rows])
     if len(chunks) == 1 or not torch.is_grad_enabled():
         return torch.cat(list(map(score, chunks)))[copies]
     if known is None:
@@ -54,30 +52,5 @@ def log_probs(
     else:
         values = known.new_empty(len(rows)).scatter_(0, copies, known)
     weights = [weight for weight in policy.parameters() if weight.requires_grad]
-    defer: Callable[..., Tensor] = _Deferred.apply
+    defer: Callable[..., Tensor] = Recompute.apply
     return torch.cat([defer(values[c], partial(score, c), *weights) for c in chunks])[copies]
-
-
-def _chunks(sizes: Tensor) -> tuple[Tensor, ...]:
-    """Runs of rows of about equal size, as few as the limit allows."""
-    ends, limit = sizes.cumsum(0), CHUNK_TOKENS.get(sizes.device.type, CHUNK_TOKENS["cpu"])
-    size = ends[-1] / (ends[-1] / limit).ceil()
-    counts = ((ends - sizes / 2) // size).unique_consecutive(return_counts=True)[1]
-    return torch.split(torch.arange(len(sizes), device=sizes.device), counts.tolist())
-
-
-class _Deferred(torch.autograd.Function):
-    """Activation checkpointing for a result that is known already."""
-
-    @staticmethod
-    def forward(ctx: Any, known: Tensor, compute: Callable[[], Tensor], *weights: Tensor) -> Tensor:
-        device = known.device.type
-        mixed = torch.get_autocast_dtype(device), torch.is_autocast_enabled(device)
-        ctx.compute, ctx.weights, ctx.autocast = compute, weights, torch.autocast(device, *mixed)
-        return known.clone()
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        with torch.enable_grad(), ctx.autocast:
-            result = ctx.compute()
-        return None, None, *torch.autograd.grad(result, ctx.weights, grad, allow_unused=True)

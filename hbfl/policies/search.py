@@ -4,16 +4,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from hbfl.data.batching import Tokens
-from hbfl.modeling.products import inference
+from hbfl.data.tokens import Tokens
+from hbfl.kernels.linear import inference
+from hbfl.kernels.topk import topk
 from hbfl.policies.base import Policy, SearchRules, output_limits, steps_between_checks
-
-_BLOCK = 64
 
 
 @inference()
 def beam_search(
-    policy: Policy, source: Tokens, width: int, max_length_ratio: float = 2.0, n_best: int = 1
+    policy: Policy,
+    source: Tokens,
+    width: int,
+    max_length_ratio: float | None = None,
+    n_best: int = 1,
 ) -> list[list[list[int]]]:
     """For each source, the `n_best` outputs found with the highest length-normalised score.
 
@@ -21,7 +24,7 @@ def beam_search(
     batch once enough finished outputs are at least as good as its best live one is so far.
     """
     rules, stops = policy.search_rules(), 1 + len(policy.other_stops)
-    limits = output_limits(policy, source, max_length_ratio)
+    limits = output_limits(policy, source.lengths, max_length_ratio)
     steps, interval = int(limits.max()), steps_between_checks(limits.device)
     finished = _Finished(len(limits), width if rules.fills_beam else n_best, steps, limits.device)
     decoder = policy.decoder(policy.encode(source), width, steps)
@@ -96,20 +99,8 @@ def _continuations(
     A beam has `stops` ways to end, so `width` of its continuations and those are always enough.
     """
     sources, beams = scores.shape
-    values, tokens = top(log_p, width + stops)
+    values, tokens = topk(log_p, width + stops)
     totals = (values + scores.view(-1, 1)).view(sources, -1)
     scores, index = totals.topk(min((1 + stops) * width, totals.shape[1]))
     first_rows = beams * torch.arange(sources, device=index.device)[:, None]
     return scores, first_rows + index // tokens.shape[1], tokens.view(sources, -1).gather(1, index)
-
-
-def top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`topk` of each row, faster: the best lie in the `count` blocks with the highest maxima."""
-    index = torch.arange(values.shape[1], device=values.device).expand_as(values)
-    blocks = values.shape[1] // _BLOCK
-    if blocks > count:
-        best = values.unfold(1, _BLOCK, _BLOCK).amax(2).topk(count, sorted=False).indices
-        inside = (best[:, :, None] * _BLOCK + index[0, :_BLOCK]).flatten(1)
-        index = torch.cat([inside, index[:, blocks * _BLOCK :]], dim=1)
-    values, chosen = values.gather(1, index).topk(min(count, index.shape[1]))
-    return values, index.gather(1, chosen)

@@ -6,14 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hbfl.data.batching import Tokens, by_length
-from hbfl.modeling.products import inference
-from hbfl.modeling.tensor_files import saved_part
+from hbfl.data.batching import by_length
+from hbfl.data.tokens import Tokens
+from hbfl.io import Diverged
+from hbfl.io.writing import one_line
+from hbfl.kernels.linear import inference
+from hbfl.models.tensor_files import saved_part
 from hbfl.policies.base import Policy
 from hbfl.policies.search import beam_search
-from hbfl.runs.console import say, track
-from hbfl.runs.errors import Diverged
-from hbfl.runs.writing import one_line
+from hbfl.runs import say, track
 
 _BATCH_TOKENS = 6000  # source tokens times beams searched at a time
 _SENTENCE_END = re.compile(r"(?<=[^\W\d]{3}[.!?\u0964\u061f])\s+|(?<=[\u3002\uff01\uff1f])\s*")
@@ -40,7 +41,7 @@ def translate(
     policy: Policy,
     sources: Sequence[str],
     beam_size: int | None = None,
-    max_length_ratio: float = 2.0,
+    max_length_ratio: float | None = None,
     n_best: int = 1,
     progress: Path | None = None,
 ) -> Translations:

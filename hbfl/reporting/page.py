@@ -6,9 +6,9 @@ import re
 import jinja2
 import pandas as pd
 
+from hbfl.io.writing import one_line
 from hbfl.reporting.terminal import number
 from hbfl.runs.console import printable
-from hbfl.runs.writing import one_line
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("hbfl.reporting"),

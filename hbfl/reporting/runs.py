@@ -1,21 +1,21 @@
 """The jobs under a run or sweep folder, named by the settings that differ among them."""
 
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
 
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
+from hbfl.io.tables.read import unmark
+from hbfl.runs import Results, read_results
 from hbfl.runs.folder import read_overrides
-from hbfl.runs.run import read_results
-from hbfl.runs.tables.read import unmark
-from hbfl.runs.tracking import Results
 
 _INCIDENTAL = ("seed", "hydra", "logger", "cache_dir", "sweep", "metrics")
 
 
 @dataclass(frozen=True)
-class Job:
+class StoredRun:
     folder: Path
     overrides: dict[str, str]  # those that tell it from the other jobs, the seed aside
     results: Results  # empty if it failed, or is still running
@@ -37,15 +37,12 @@ class Job:
 
     def curves(self) -> pd.DataFrame:
         path = self.folder / "metrics.csv"
-        return (
-            pd.read_csv(path) if path.exists() else pd.DataFrame(columns=["step", "name", "value"])
-        )
+        curves = pd.read_csv(path if path.exists() else StringIO("step,name,value"))
+        return curves.replace({"name": {"valid/merit": "valid/guarded_reward"}})  # of format 1
 
 
-def find_jobs(root: Path) -> list[Job]:
-    logs = (
-        log for name in ("train", "reliability", "evaluate") for log in root.rglob(f"{name}.log")
-    )
+def find_jobs(root: Path) -> list[StoredRun]:
+    logs = (log for log in root.rglob("*.log") if log.stem in ("train", "reliability", "evaluate"))
     folders = {log.parent for log in logs if (log.parent / ".hydra" / "overrides.yaml").exists()}
     if not folders:
         raise UserError(f"There is no run of train, reliability or evaluate in {root}.")
@@ -53,7 +50,7 @@ def find_jobs(root: Path) -> list[Job]:
     keys = dict.fromkeys(key for overrides in given.values() for key in overrides)
     telling = [k for k in keys if k == "experiment" or len({o.get(k) for o in given.values()}) > 1]
     return [
-        Job(
+        StoredRun(
             folder,
             {key: overrides[key] for key in telling if key in overrides},
             read_results(folder) if (folder / "results.json").exists() else {},

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from hbfl.metrics.sacre import SacreScorer
-from hbfl.reporting.runs import Job
+from hbfl.reporting.runs import StoredRun
 from hbfl.reporting.terminal import ESTIMATOR, METRICS, caveat, number
 
 
-def results_by_label(jobs: Sequence[Job], needed: str) -> list[tuple[str, pd.DataFrame]]:
+def results_by_label(jobs: Sequence[StoredRun], needed: str) -> list[tuple[str, pd.DataFrame]]:
     """For each label, the results of its seeds, among the jobs that have the result `needed`."""
     rows = [
         job.results | {"label": job.label(), "caveat": caveat(job.results)}
@@ -21,21 +21,21 @@ def results_by_label(jobs: Sequence[Job], needed: str) -> list[tuple[str, pd.Dat
     return [(str(label), seeds) for label, seeds in groups]
 
 
-def distinct_agreements(jobs: Sequence[Job]) -> list[Job]:
+def distinct_agreements(jobs: Sequence[StoredRun]) -> list[StoredRun]:
     """For each table of agreement, the first job that has it."""
     tables = [(job.table("agreement"), job) for job in reversed(jobs)]
     first = {table.to_csv(): job.folder for table, job in tables if not table.empty}
     return [job for job in jobs if job.folder in first.values()]
 
 
-def agreement_table(jobs: Sequence[Job]) -> pd.DataFrame:
+def agreement_table(jobs: Sequence[StoredRun]) -> pd.DataFrame:
     tables, labels = [job.table("agreement") for job in jobs], [job.label() for job in jobs]
     if len(tables) < 2:
         return next(iter(tables), pd.DataFrame())
     return pd.concat(tables, keys=labels, names=["Job"]).reset_index("Job").fillna("")
 
 
-def estimator_table(jobs: Sequence[Job]) -> pd.DataFrame:
+def estimator_table(jobs: Sequence[StoredRun]) -> pd.DataFrame:
     titles = {f"estimator/{name}": title for name, title in ESTIMATOR.items()}
     return pd.DataFrame(
         {"Estimator of": label, "Runs": str(len(seeds))}
@@ -44,7 +44,7 @@ def estimator_table(jobs: Sequence[Job]) -> pd.DataFrame:
     )
 
 
-def translation_table(jobs: Sequence[Job]) -> pd.DataFrame:
+def translation_table(jobs: Sequence[StoredRun]) -> pd.DataFrame:
     """Each row follows its starting model's. A star needs all seeds significant, and no leak."""
     rows, start = [], None
     for label, seeds in results_by_label(jobs, "test/bleu"):
@@ -62,12 +62,10 @@ def translation_table(jobs: Sequence[Job]) -> pd.DataFrame:
             row[METRICS[name]] = _spread(seeds[f"test/{name}"], ".2f") + stars
         rows.append(row | {"Caveat": " ".join(seeds["caveat"].unique()).strip()})
     table = pd.DataFrame(rows).fillna("")
-    return (
-        table if rows and table["Caveat"].any() else table.drop(columns="Caveat", errors="ignore")
-    )
+    return table.drop(columns="Caveat") if rows and not table["Caveat"].any() else table
 
 
-def changed_sentences(job: Job, count: int = 5) -> pd.DataFrame:
+def changed_sentences(job: StoredRun, count: int = 5) -> pd.DataFrame:
     """Those that gained most in sentence chrF, then those that lost most."""
     table = job.table("translations")
     if not {"reference", "before"} <= set(table.columns):

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hbfl.reporting.plots import png, tidy
-from hbfl.reporting.runs import Job
+from hbfl.reporting.runs import StoredRun
 from hbfl.reporting.terminal import ESTIMATOR
 
 _SCORES = [
@@ -18,24 +18,22 @@ _SCORES = [
 _CURVES = {
     "imitation/valid/bleu": "Validation BLEU of imitation",
     "valid/bleu": "Validation BLEU",
-    "valid/merit": "Validation merit",
+    "valid/guarded_reward": "Validation reward, near the start",
     "valid/length_ratio": "Validation length ratio",
     "train/reward": "Reward of the samples",
     "train/entropy": "Entropy per token",
-    "train/kl": "KL from the start, per sample",
+    "train/kl": "KL from the reference policy, per sample",
     "valid/repetition": "Repeated word pairs",
     "valid/copying": "Word pairs copied from the source",
     "train/effective_sample_size": "Effective sample size",
 }
 
 
-def swept_figures(jobs: Sequence[Job], note: str) -> Iterator[tuple[str, bytes]]:
+def swept_figures(jobs: Sequence[StoredRun], note: str) -> Iterator[tuple[str, bytes]]:
     """One for each setting that took several numbers."""
     for key in dict.fromkeys(key for job in jobs for key in job.overrides):
-        rows = [
-            job.results | {"x": job.overrides.get(key), "label": job.label(key)} for job in jobs
-        ]
-        points = pd.DataFrame(rows)
+        points = pd.DataFrame(job.results | {"label": job.label(key)} for job in jobs)
+        points["x"] = [job.overrides.get(key) for job in jobs]
         if key == "estimator.items" and "estimator/train_items" in points:  # null means all
             points["x"] = points["estimator/train_items"]
         points["x"] = pd.to_numeric(points["x"], errors="coerce")
@@ -50,7 +48,7 @@ def swept_figures(jobs: Sequence[Job], note: str) -> Iterator[tuple[str, bytes]]
         yield key, _finish(figure, f"Against {key}{note}")
 
 
-def curves_figure(jobs: Sequence[Job], note: str) -> bytes | None:
+def curves_figure(jobs: Sequence[StoredRun], note: str) -> bytes | None:
     points = pd.concat(job.curves().assign(label=job.label()) for job in jobs)
     points = points.assign(
         x=points["step"].astype(int), y=points["value"].astype(float).replace(-math.inf, math.nan)
@@ -84,8 +82,6 @@ def _lines(panel: Axes, points: pd.DataFrame, style: str, order: list[str] | Non
 def _finish(figure: Figure, title: str) -> bytes:
     lines = {line.get_label(): line for panel in figure.axes for line in panel.lines}
     if len(lines) > 1:
-        figure.legend(
-            handles=list(lines.values()), loc="outside lower center", ncols=2, frameon=False
-        )
+        figure.legend(handles=lines.values(), loc="outside lower center", ncols=2, frameon=False)
     figure.suptitle(title)
     return png(figure)

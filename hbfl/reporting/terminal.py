@@ -8,8 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hbfl.runs import Results
 from hbfl.runs.console import printable
-from hbfl.runs.tracking import Results
 
 SIMULATED = "Simulated data: this run used the demo, whose text is generated and raters simulated."
 

@@ -4,26 +4,26 @@ import numpy as np
 import pandas as pd
 
 from hbfl.feedback.targets import translations
+from hbfl.io import UserError
 from hbfl.rewards.base import Reward, collect
 from hbfl.rewards.damage import KINDS
-from hbfl.rewards.quality import Values, figures
-from hbfl.runs.errors import UserError
+from hbfl.rewards.quality import Values, statistics
 
 
 def audit_ratings(targets: pd.DataFrame, rewards: Values, ter: Values | None) -> dict[str, float]:
-    """Each figure with its interval, and what preferring the shorter translation would get."""
+    """Each statistic with its interval, and what preferring the shorter translation would get."""
     if np.ptp(rewards) < 1e-7 and rewards.size > 1:
         raise UserError(
             "The estimator gives every held-out translation the same reward, so no policy can "
             "learn from it. Train it for longer, or on more ratings."
         )
     results = {}
-    for name, figure in figures(targets, rewards, ter):
+    for name, statistic in statistics(targets, rewards, ter):
         key = f"estimator/{name}"
-        results[key] = figure.value()
-        results[f"{key}_low"], results[f"{key}_high"] = figure.interval()
+        results[key] = statistic.value()
+        results[f"{key}_low"], results[f"{key}_high"] = statistic.interval()
     brevity = -targets.filter(like="translation").map(len).to_numpy(float)
-    return results | {f"length_only/{n}": f.value() for n, f in figures(targets, brevity, ter)}
+    return results | {f"length_only/{n}": f.value() for n, f in statistics(targets, brevity, ter)}
 
 
 def audit_damage(reward: Reward, cases: pd.DataFrame) -> dict[str, float]:

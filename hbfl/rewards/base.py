@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hbfl.modeling.checkpoint import Storable
-from hbfl.modeling.products import inference
-from hbfl.runs.errors import UserError
+from hbfl.io import UserError
+from hbfl.kernels.linear import inference
+from hbfl.models.checkpoint import CheckpointedModel
 
 # From sources and their translations to one number each; higher is better.
 Reward = Callable[[Sequence[str], Sequence[str]], Tensor | Sequence[float]]
@@ -37,11 +37,7 @@ class Scale(NamedTuple):
     unit: float
 
 
-# What a standard deviation of ratings is worth as a Bradley-Terry margin, roughly.
-LOGITS_PER_UNIT = 5.0
-
-
-class Estimator(Storable):
+class Estimator(CheckpointedModel):
     """A learned reward rhat(x, y). It never sees a reference.
 
     Whatever training cannot change is in `featurize`, which therefore runs once per text.
@@ -60,6 +56,13 @@ class Estimator(Storable):
 
     def calibrate(self, features: Tensor, scale: Scale) -> None:
         """See the training features once, before training."""
+
+    def adequacy(self, features: Tensor) -> Tensor | None:
+        """A measure [N] of quality that needs no training, if the features hold one."""
+        return None
+
+    def ignore_style(self) -> None:
+        """Stop rewarding the rated text's words and register, if that can be done."""
 
     def penalty(self) -> Tensor | float:
         """The negative log prior of the weights, to be added once to the sum of all losses."""

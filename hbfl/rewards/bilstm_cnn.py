@@ -7,9 +7,10 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from hbfl.data.batching import Tokens, by_length
-from hbfl.modeling.checkpoint import Blueprint
-from hbfl.modeling.subwords import Subwords
+from hbfl.data.batching import by_length
+from hbfl.data.tokens import Tokens
+from hbfl.models.checkpoint import ModelSpec
+from hbfl.models.subwords import Subwords
 from hbfl.rewards.base import Estimator
 
 _WIDTHS = range(2, 16)
@@ -17,7 +18,7 @@ _MAX_TOKENS = 512
 _CHUNK_TOKENS = 1500
 
 
-class _Reader(nn.Module):
+class _BiLstm(nn.Module):
     def __init__(self, vocabulary: int, embedding: int, hidden: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(vocabulary, embedding)
@@ -43,10 +44,10 @@ class BiLstmCnn(Estimator):
     ) -> None:
         super().__init__()
         sizes = {"embedding": embedding, "hidden": hidden, "filters": filters, "dropout": dropout}
-        self.blueprint = Blueprint(sizes, {"bpe": subwords.model})
+        self.spec = ModelSpec(sizes, {"bpe": subwords.model})
         self.subwords = subwords
-        self.source = _Reader(len(subwords), embedding, hidden)
-        self.translation = _Reader(len(subwords), embedding, hidden)
+        self.source = _BiLstm(len(subwords), embedding, hidden)
+        self.translation = _BiLstm(len(subwords), embedding, hidden)
         self.convolutions = nn.ModuleList(nn.Conv1d(4 * hidden, filters, w) for w in _WIDTHS)
         self.dropout = nn.Dropout(dropout)
         self.output = nn.Linear(len(_WIDTHS) * filters, 1)
@@ -66,8 +67,8 @@ class BiLstmCnn(Estimator):
         return cls(Subwords.learn(texts, vocabulary), embedding, hidden, filters, dropout)
 
     @classmethod
-    def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:
-        estimator = cls(Subwords(blueprint.files["bpe"]), **blueprint.settings)
+    def restore(cls, spec: ModelSpec, weights: dict[str, Tensor]) -> Self:
+        estimator = cls(Subwords(spec.files["bpe"]), **spec.settings)
         estimator.load_state_dict(weights)
         return estimator
 
@@ -89,13 +90,8 @@ class BiLstmCnn(Estimator):
         source, translation = features[..., :length].unbind(1)
         states = torch.cat([self.source(source), self.translation(translation)], dim=2).mT
         # One window starts at each real position, so a batch's padding changes no reward.
-        pooled = [
-            (
-                convolution(nn.functional.pad(states, (0, width - 1))).relu()
-                * filled[:, None, :length]
-            )
-            .max(2)
-            .values
-            for width, convolution in zip(_WIDTHS, self.convolutions, strict=True)
-        ]
+        pooled = []
+        for width, convolution in zip(_WIDTHS, self.convolutions, strict=True):
+            windows = convolution(nn.functional.pad(states, (0, width - 1))).relu()
+            pooled.append((windows * filled[:, None, :length]).max(2).values)
         return nn.functional.leaky_relu(self.output(self.dropout(torch.cat(pooled, 1)))).squeeze(1)

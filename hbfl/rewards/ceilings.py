@@ -6,17 +6,16 @@ from typing import Literal
 
 from hbfl.data.corpus import Corpus
 from hbfl.data.languages import as_written
+from hbfl.io import UserError
 from hbfl.metrics.sacre import SacreScorer
-from hbfl.runs.errors import UserError
 
 
 class SentenceMetric:
     """Smoothed sentence BLEU or chrF, from 0 to 1, against all references of the source."""
 
     def __init__(self, corpus: Corpus, target_lang: str, metric: Literal["bleu", "chrf"]) -> None:
-        self.scorer = SacreScorer(
-            metric, as_written(target_lang, corpus.references), sentence_level=True
-        )
+        language = as_written(target_lang, corpus.references)
+        self.scorer = SacreScorer(metric, language, sentence_level=True)
         self.references: dict[str, list[str]] = defaultdict(list)
         for source, reference in dict.fromkeys(zip(corpus.sources, corpus.references, strict=True)):
             self.references[source].append(reference)

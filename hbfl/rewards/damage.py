@@ -1,4 +1,4 @@
-"""Synthetic, known-worse translations, in any language. They are what RL drifts into."""
+"""Synthetic negatives, in any language: translations damaged in the ways that RL drifts into."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -83,10 +83,8 @@ UNSEEN: dict[str, _Damage] = {
 KINDS = TRAINED | UNSEEN
 
 
-def damage_cases(
-    texts: pd.DataFrame, count: int, seed: int, *, training: bool = False
-) -> pd.DataFrame:
-    """Up to `count` pairs of each `kind`, of which `translation_b` is the damaged side.
+def damage_cases(texts: pd.DataFrame, n: int, seed: int, training: bool = False) -> pd.DataFrame:
+    """Up to `n` pairs of each `kind`, of which `translation_b` is the damaged side.
 
     Each source gives one of its texts. For `training`, only trained kinds, at random severities.
     """
@@ -100,7 +98,7 @@ def damage_cases(
             if words and (worse := "".join(KINDS[kind](case)).strip()) != "".join(words).strip():
                 yield source, text, worse, kind
 
-    rows = [row for kind in (TRAINED if training else KINDS) for row in islice(cases(kind), count)]
+    rows = [row for kind in (TRAINED if training else KINDS) for row in islice(cases(kind), n)]
     return pd.DataFrame(rows, columns=["source", "translation_a", "translation_b", "kind"])
 
 

@@ -1,83 +1,83 @@
 """A small head on multilingual encoders, which compare source and translation token by token."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, cast
 
 import torch
 import transformers
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from hbfl.modeling import hub
-from hbfl.modeling.checkpoint import Blueprint
+from hbfl.models import hub
+from hbfl.models.checkpoint import ModelSpec
 from hbfl.rewards import features as measure
 from hbfl.rewards.base import Estimator, Scale
 from hbfl.rewards.text_encoder import LAYERS, TextEncoder
-from hbfl.runs.console import track
+from hbfl.runs import track
 
 _PAIRS_AT_ONCE = 512  # bounds the token states held in memory
-_HIDDEN = 32
-# Gaussian priors on the weights, each as strong as so many rated items.
-_PRIOR, _SENTENCE_PRIOR = 100, 20
 
 
 class Head(nn.Module):
-    """A small network on the `few` match and surface features, plus a linear term in all."""
+    """An MLP on the first `scalars` features (match and surface), plus a linear term in all."""
 
     mean: Tensor
-    spread: Tensor
+    std: Tensor
     scale: Tensor
 
-    def __init__(self, few: int, sentence: int) -> None:
+    def __init__(self, scalars: int, embeddings: int, hidden: int) -> None:
         super().__init__()
-        self.few = few
-        self.register_buffer("mean", torch.zeros(few + sentence))
-        self.register_buffer("spread", torch.ones(few + sentence))
+        self.scalars = scalars
+        self.register_buffer("mean", torch.zeros(scalars + embeddings))
+        self.register_buffer("std", torch.ones(scalars + embeddings))
         self.register_buffer("scale", torch.tensor([0.0, 1.0]))
-        self.linear = nn.Linear(few + sentence, 1)
-        self.hidden, self.output = nn.Linear(few, _HIDDEN), nn.Linear(_HIDDEN, 1, bias=False)
+        self.linear = nn.Linear(scalars + embeddings, 1)
+        self.hidden, self.output = nn.Linear(scalars, hidden), nn.Linear(hidden, 1, bias=False)
         for weight in *self.linear.parameters(), self.output.weight:
             nn.init.zeros_(weight)
 
     def calibrate(self, features: Tensor, scale: Scale) -> None:
         self.mean.copy_(features.mean(0))
         # A fault that no rated text has, such as a lost number, must not count a thousandfold.
-        self.spread.copy_((spread := features.std(0)).where(spread > 1e-4, 1))
-        # Together, the many sentence features count for as much as one of the others.
-        self.spread[self.few :] *= (len(self.spread) - self.few) ** 0.5
+        self.std.copy_((std := features.std(0)).where(std > 1e-4, 1))
+        # Together, the sentence embeddings count for as much as one scalar feature.
+        self.std[self.scalars :] *= (len(self.std) - self.scalars) ** 0.5
         self.scale.copy_(torch.tensor(scale))
-
-    @torch.no_grad()
-    def ignore_style(self) -> None:
-        """Drop the sentence features, which hold the raters' taste in words and register."""
-        self.linear.weight[:, self.few :] = 0
 
     def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
-            z = (features - self.mean) / self.spread
-            bent = self.output(nn.functional.gelu(self.hidden(z[:, : self.few])))
+            z = (features - self.mean) / self.std
+            mlp = self.output(nn.functional.gelu(self.hidden(z[:, : self.scalars])))
             centre, unit = self.scale
-            rewards: Tensor = centre + unit * (self.linear(z) + bent).squeeze(1)
+            rewards: Tensor = centre + unit * (self.linear(z) + mlp).squeeze(1)
         return rewards
 
-    def penalty(self) -> Tensor:
-        few, sentence = self.linear.weight.tensor_split([self.few], dim=1)
+    def penalty(self, prior: float, style_prior: float) -> Tensor:
+        """Gaussian priors on the weights, each as strong as so many rated items."""
+        scalars, style = self.linear.weight.tensor_split([self.scalars], dim=1)
         squares = (weight.square().sum() for weight in (self.hidden.weight, self.output.weight))
-        return _PRIOR * sum(squares, few.square().sum()) + _SENTENCE_PRIOR * sentence.square().sum()
+        return prior * sum(squares, scalars.square().sum()) + style_prior * style.square().sum()
 
 
 class EncoderEstimator(Estimator):
     architecture = "encoder"
+    priors = 0.0, 0.0
 
-    def __init__(self, encoders: Sequence[TextEncoder], files: dict[str, bytes]) -> None:
+    def __init__(self, encoders: list[TextEncoder], files: dict[str, bytes], hidden: int) -> None:
         super().__init__()
-        self.blueprint = Blueprint({"encoders": len(encoders)}, files)
-        self.encoders = list(encoders)
-        self.readers = nn.ModuleList(encoders)
-        few = len(encoders) * LAYERS * measure.MATCH_FEATURES + measure.SURFACE_FEATURES
-        self.head = Head(few, sum(2 * encoder.hidden for encoder in encoders))
+        self.spec = ModelSpec({"encoders": len(encoders)}, files)
+        self.encoders = cast(Sequence[TextEncoder], nn.ModuleList(encoders))
+        scalars = len(encoders) * LAYERS * measure.MATCH_FEATURES + measure.SURFACE_FEATURES
+        self.head = Head(scalars, sum(2 * encoder.hidden for encoder in encoders), hidden)
 
     @classmethod
-    def pretrained(cls, name: str | Sequence[str]) -> Self:
+    def pretrained(
+        cls,
+        name: str | Sequence[str],
+        hidden: PositiveInt,
+        prior: NonNegativeFloat,
+        style_prior: NonNegativeFloat,
+    ) -> Self:
         """An untrained head on one or more encoders, each a hub name or a folder."""
         encoders = list(map(TextEncoder.pretrained, [name] if isinstance(name, str) else name))
         files = {
@@ -85,16 +85,18 @@ class EncoderEstimator(Estimator):
             for number, encoder in enumerate(encoders)
             for file, raw in hub.pack(encoder.model, encoder.tokenizer).items()
         }
-        return cls(encoders, files)
+        estimator = cls(encoders, files, hidden)
+        estimator.priors = prior, style_prior
+        return estimator
 
     @classmethod
-    def restore(cls, blueprint: Blueprint, weights: dict[str, Tensor]) -> Self:
+    def restore(cls, spec: ModelSpec, weights: dict[str, Tensor]) -> Self:
         encoders = []
-        for n in range(blueprint.settings["encoders"]):
-            files = {name: raw for name, raw in blueprint.files.items() if name.startswith(f"{n}/")}
-            parts = hub.unpack(transformers.MODEL_MAPPING, files, weights, f"readers.{n}.model.")
+        for n in range(spec.settings["encoders"]):
+            files = {name: raw for name, raw in spec.files.items() if name.startswith(f"{n}/")}
+            parts = hub.unpack(transformers.MODEL_MAPPING, files, weights, f"encoders.{n}.model.")
             encoders.append(TextEncoder(*parts))
-        estimator = cls(encoders, blueprint.files)
+        estimator = cls(encoders, spec.files, len(weights["head.hidden.bias"]))
         estimator.load_state_dict(weights)
         return estimator
 
@@ -112,8 +114,10 @@ class EncoderEstimator(Estimator):
         return features
 
     def adequacy(self, features: Tensor) -> Tensor:
-        """An untrained measure [N]: the mean of the match features."""
-        return features[:, : self.head.few - measure.SURFACE_FEATURES].mean(1)
+        return features[:, : self.head.scalars - measure.SURFACE_FEATURES].mean(1)
+
+    def ignore_style(self) -> None:
+        self.head.linear.weight.data[:, self.head.scalars :] = 0
 
     def calibrate(self, features: Tensor, scale: Scale) -> None:
         self.head.calibrate(features, scale)
@@ -122,7 +126,7 @@ class EncoderEstimator(Estimator):
         return self.head.forward(features)
 
     def penalty(self) -> Tensor:
-        return self.head.penalty()
+        return self.head.penalty(*self.priors)
 
     def _measure(self, pairs: Sequence[tuple[str, str]]) -> Tensor:
         matches, sentences, cut = [], [], set()

@@ -30,14 +30,14 @@ def pair_accuracy(margin: ArrayLike, wins: ArrayLike, losses: ArrayLike) -> floa
     return float((first @ won + (1 - first) @ lost) / decided) if decided else math.nan
 
 
-class Figure(NamedTuple):
+class Statistic(NamedTuple):
     """A statistic of the columns of `rows`, which are indexed by source sentence."""
 
-    statistic: Callable[..., float]
+    function: Callable[..., float]
     rows: pd.DataFrame
 
     def value(self) -> float:
-        return self.statistic(*self.rows.to_numpy(float).T)
+        return self.function(*self.rows.to_numpy(float).T)
 
     def interval(self, samples: int = 500, seed: int = 0) -> tuple[float, float]:
         """95%, by resampling sources: the translations of one source are not independent."""
@@ -46,7 +46,7 @@ class Figure(NamedTuple):
         if count < 2 or math.isnan(self.value()):
             return math.nan, math.nan
         draws = np.random.default_rng(seed).multinomial(count, [1 / count] * count, samples)
-        values = [self.statistic(*columns.repeat(copies[sources], axis=1)) for copies in draws]
+        values = [self.function(*columns.repeat(copies[sources], axis=1)) for copies in draws]
         low, high = np.nanpercentile(values, [2.5, 97.5])
         return float(low), float(high)
 
@@ -57,9 +57,9 @@ def judged(targets: pd.DataFrame, rewards: Values) -> pd.DataFrame:
     return targets.assign(prediction=prediction).set_index("source")
 
 
-def figures(
+def statistics(
     targets: pd.DataFrame, rewards: Values, ter: Values | None
-) -> Iterator[tuple[str, Figure]]:
+) -> Iterator[tuple[str, Statistic]]:
     """For rows of `training_targets`, with rewards and sentence TER [rows, sides].
 
     For pairs, the human correlation is that of the reward margin with the share Q. For ratings,
@@ -74,9 +74,9 @@ def figures(
     else:
         both = rated.merge(rated, on="source", suffixes=("", "_b")).query("target > target_b")
         pairs = (both["prediction"] - both["prediction_b"]).to_frame().assign(wins=1, losses=0)
-    yield "spearman_human", Figure(spearman, rated)
-    yield "pair_accuracy", Figure(pair_accuracy, pairs)
+    yield "spearman_human", Statistic(spearman, rated)
+    yield "pair_accuracy", Statistic(pair_accuracy, pairs)
     if ter is not None:
         texts = translations(targets).assign(reward=rewards.T.flatten(), ter=ter.T.flatten())
         texts = texts.drop_duplicates(["source", "text"]).set_index("source")
-        yield "spearman_ter", Figure(spearman, texts[["reward", "ter"]].dropna())
+        yield "spearman_ter", Statistic(spearman, texts[["reward", "ter"]].dropna())

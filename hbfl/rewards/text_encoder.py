@@ -9,10 +9,11 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from hbfl.data.batching import Tokens, by_length
-from hbfl.modeling import hub
-from hbfl.modeling.devices import without_cudnn_attention
-from hbfl.modeling.products import accelerate
+from hbfl.data.batching import by_length
+from hbfl.data.tokens import Tokens
+from hbfl.kernels.linear import accelerate
+from hbfl.kernels.switches import without_cudnn_attention
+from hbfl.models import hub
 
 LAYERS = 4  # read at evenly spaced depths
 _BATCH_TOKENS = {"cpu": 600, "cuda": 16_000}

@@ -13,13 +13,12 @@ import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
+from hbfl.io import UserError, digest_texts
+from hbfl.io.writing import DRAFT, PROGRESS, atomic, remove, write_text
 from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
-from hbfl.runs.provenance import digest_texts
-from hbfl.runs.writing import DRAFT, PROGRESS, atomic, remove, write_text
 
-# Raise this when a change makes stored stages differ from what the code would compute now.
-STAGE_VERSION = 3
+# Raise this when a change alters what a stage computes, or how its key is made.
+STAGE_VERSION = 4
 _SIZES = "sizes.json"
 _NAME = "[0-9a-f]" * 16
 
@@ -80,12 +79,7 @@ class StageCache:
             with atomic(folder / "values.npy") as draft:
                 np.save(draft, values)
 
-        path = self.fetch(stage, key, store) / "values.npy"
-        try:
-            values: NDArray[Any] = np.load(path)
-        except (ValueError, EOFError) as error:
-            raise UserError(f"{path} is damaged: delete its folder.") from error
-        return values
+        return np.asarray(np.load(self.fetch(stage, key, store) / "values.npy"))
 
     def entries(self) -> list[Entry]:
         """Finished and unfinished stages. Nothing else under the root is ours to list or prune."""

@@ -3,17 +3,11 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from contextlib import nullcontext
+from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import MofNCompleteColumn, Progress
 
 T = TypeVar("T")
 
@@ -43,33 +37,12 @@ def complain(message: str) -> None:
     console.print(printable(message), style="red")
 
 
-class Advance(Protocol):
-    def __call__(self, status: str = "") -> None: ...
-
-
-@contextmanager
-def progress_bar(title: str, total: float) -> Iterator[Advance]:
-    """Show a bar, and yield the function that moves it one step."""
-    with Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.fields[status]}", markup=False),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    ) as progress:
-        task = progress.add_task(title, total=total, status="")
-        yield lambda status="": progress.update(task, advance=1, status=status)
+def progress_bar() -> Progress:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
 def track(items: Sequence[T], title: str) -> Iterator[T]:
     """Iterate under a progress bar, unless there is only one item to wait for."""
-    if len(items) < 2:
-        yield from items
-        return
-    with progress_bar(title, len(items)) as advance:
-        for item in items:
-            yield item
-            advance()
+    with progress_bar() if len(items) > 1 else nullcontext() as bar:
+        yield from bar.track(items, description=title) if bar else items

@@ -1,7 +1,6 @@
 """A run folder belongs to one job: one set of settings and one set of inputs."""
 
 import json
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,11 +8,10 @@ from typing import Any
 
 import yaml
 
-from hbfl.runs import provenance
+from hbfl.io import UserError, provenance
+from hbfl.io.writing import DRAFT, PROGRESS, write_text
 from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
 from hbfl.runs.ownership import written
-from hbfl.runs.writing import PROGRESS, write_text
 
 FORMAT = 2
 _WORK = {"policy.ckpt", "estimator.ckpt", PROGRESS, "sheets"}  # other settings never replace these
@@ -24,12 +22,10 @@ def claim(folder: Path, settings: Mapping[str, Any], overrides: Sequence[str] = 
 
     Returns False if the folder holds this job in an older format, whose record then stays.
     """
-    provenance.files.clear()
-    provenance.models.clear()
     record, given = folder / "settings.json", {"format": FORMAT, **settings}
     held = _read(record) if record.exists() else given
     older = stored_format(folder) < FORMAT
-    difference = next(_differences(_in_use(held), _in_use(given), shared_only=older), None)
+    difference = next(_differences(held, given, shared_only=older), None)
     # Keys and defaults change between formats, and the same command is the same job.
     if older and (not difference or _typed(read_overrides(folder)) == _typed(overrides)):
         return False
@@ -75,7 +71,7 @@ def is_finished(folder: Path, cache: Path) -> bool:
     if changed:
         say(f"{changed[0]} has changed since the last run in {folder}: running again.")
         return False
-    return (folder / "results.json").exists() and not (folder / PROGRESS).exists()
+    return (folder / "results.json").exists()
 
 
 @contextmanager
@@ -87,7 +83,11 @@ def resumable(folder: Path) -> Iterator[None]:
         with suppress(OSError):
             (folder / PROGRESS).rmdir()  # nothing was saved, so corrected settings may follow
         raise
-    shutil.rmtree(folder / PROGRESS, ignore_errors=True)
+    for pattern in "*.pt", "*.finished", f"{DRAFT}*":
+        for path in (folder / PROGRESS).glob(pattern):
+            path.unlink()
+    with suppress(OSError):
+        (folder / PROGRESS).rmdir()
 
 
 def begin(folder: Path) -> None:
@@ -95,18 +95,6 @@ def begin(folder: Path) -> None:
     (folder / "results.json").unlink(missing_ok=True)
     record_inputs(folder)
     (folder / PROGRESS).mkdir(exist_ok=True)
-
-
-def _in_use(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the settings of stages that are switched off."""
-
-    def switched_off(section: object) -> bool:
-        return isinstance(section, dict) and not section.get("enabled", True)
-
-    return {
-        name: {"enabled": False} if switched_off(section) else section
-        for name, section in settings.items()
-    }
 
 
 def _read(path: Path) -> Any:
@@ -124,8 +112,7 @@ def _differences(held: Any, given: Any, shared_only: bool, key: str = "") -> Ite
     if isinstance(held, dict) and isinstance(given, dict):
         for name in given | held:
             if not shared_only or (name in held and name in given):
-                yield from _differences(
-                    held.get(name), given.get(name), shared_only, f"{key}.{name}"
-                )
+                values = held.get(name), given.get(name)
+                yield from _differences(*values, shared_only, f"{key}.{name}")
     elif held != given:
         yield f"{key[1:]} was {json.dumps(held)}"

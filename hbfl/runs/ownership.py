@@ -3,15 +3,17 @@
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from os.path import lexists
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hbfl.runs.errors import UserError
-from hbfl.runs.provenance import digest_path
-from hbfl.runs.writing import DRAFT, remove, write_text
+from hbfl.io import UserError
+from hbfl.io.provenance import digest_path
+from hbfl.io.writing import DRAFT, remove, write_text
 
 _MANIFEST = ".hbfl-files.json"
+_EDITED = {"model", "label_studio"}  # folders whose files users edit
 # By name, a file's digest as hbfl left it. None for a folder, and while a job is writing.
 Manifest = dict[str, str | None]
 
@@ -19,17 +21,13 @@ Manifest = dict[str, str | None]
 def refuse_foreign(folder: Path, names: Collection[str]) -> None:
     """Stop if writing `names` would replace anything that hbfl did not write."""
     manifest = _read_manifest(folder, names)
-    for path in (folder / name for name in names):
-        if not (path.exists() or path.is_symlink()):
-            continue
-        if path.name not in manifest:
-            problem = "was not written by hbfl"
-        elif manifest[path.name] not in (None, digest_path(path)):
-            problem = "has been changed since hbfl wrote it"
-        else:
-            continue
+    faults = {name: "was not written by hbfl" for name in names if name not in manifest}
+    for name, digest in manifest.items():
+        if digest and name.partition("/")[0] in names and digest != digest_path(folder / name):
+            faults[name] = "has been changed since hbfl wrote it"
+    for name in filter(lambda name: lexists(folder / name), faults):
         raise UserError(
-            f"{path} {problem}, and this command would write there. "
+            f"{folder / name} {faults[name]}, and this command would write there. "
             "Choose another hydra.run.dir (for a sweep, hydra.sweep.dir)."
         )
 
@@ -46,16 +44,18 @@ def owning(folder: Path, names: Collection[str]) -> Iterator[None]:
     with lock:
         for draft in folder.glob(f"{DRAFT}*"):  # of a job that was killed
             remove(draft)
-        _write_manifest(folder, manifest := _read_manifest(folder, names) | dict.fromkeys(names))
+        before = _read_manifest(folder, names).items()
+        manifest = {name: digest for name, digest in before if name.partition("/")[0] not in names}
+        _write_manifest(folder, manifest := manifest | dict.fromkeys(names))
         try:
             yield
         finally:
-            files = [folder / name for name in names if (folder / name).is_file()]
-            manifest |= {path.name: digest_path(path) for path in files}
+            inner = [file for name in _EDITED & set(names) for file in folder.glob(f"{name}/*")]
+            for file in filter(Path.is_file, [*map(folder.joinpath, names), *inner]):
+                manifest[file.relative_to(folder).as_posix()] = digest_path(file)
+            manifest = {name: d for name, d in manifest.items() if (folder / name).exists()}
             with suppress(UserError):  # a full disk must not hide the job's own error
-                _write_manifest(
-                    folder, {n: d for n, d in manifest.items() if (folder / n).exists()}
-                )
+                _write_manifest(folder, manifest)
 
 
 def written(folder: Path) -> set[str]:
@@ -64,9 +64,8 @@ def written(folder: Path) -> set[str]:
 
 
 def _read_manifest(folder: Path, names: Collection[str]) -> Manifest:
-    with suppress(OSError, ValueError):
-        manifest: Manifest = json.loads((folder / _MANIFEST).read_bytes())
-        return manifest
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / _MANIFEST).read_bytes()))
     return _migrate_format_1(folder, names)
 
 

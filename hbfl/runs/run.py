@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hbfl.io import write_text
 from hbfl.runs.tracking import Results, Tracker
-from hbfl.runs.writing import write_text
 
 
 @dataclass

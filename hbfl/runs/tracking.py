@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hbfl.runs.errors import UserError
-from hbfl.runs.writing import PROGRESS, write_lines
+from hbfl.io import PROGRESS, UserError, write_lines
 
 if TYPE_CHECKING:  # --help must not wait for pandas
     import pandas as pd
@@ -40,7 +39,7 @@ class CsvTracker(Tracker):
         self.writer.writerows((step, name, value) for name, value in metrics.items())
 
     def table(self, name: str, table: "pd.DataFrame") -> None:
-        from hbfl.runs.tables import write_table
+        from hbfl.io.tables import write_table
 
         write_table(self.folder / "tables" / f"{name}.csv", table)
 
@@ -55,9 +54,7 @@ class CsvTracker(Tracker):
 class WandbTracker(CsvTracker):
     """One W&B run. Offline, it lives wholly in `folder` and opens no outside connection."""
 
-    def __init__(
-        self, folder: Path, config: dict[str, Any], *, offline: bool, **identity: Any
-    ) -> None:
+    def __init__(self, folder: Path, config: dict[str, Any], offline: bool, **names: Any) -> None:
         if offline:
             os.environ["WANDB_ERROR_REPORTING"] = "false"
         os.environ["WANDB_SILENT"] = "true"
@@ -73,7 +70,7 @@ class WandbTracker(CsvTracker):
                 config=config,
                 mode="offline" if offline else "online",
                 settings=wandb.Settings(console="off"),
-                **identity,
+                **names,
             )
         except wandb.Error as error:
             raise UserError(f"W&B did not start: {error}") from error

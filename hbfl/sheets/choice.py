@@ -16,13 +16,9 @@ _BANDS, _LEAST_BAND = 10, 25  # of source length; pairs in each
 def ratable(outputs: pd.DataFrame) -> pd.DataFrame:
     """Rows of `source` and `translation` with text, and not too much. Equal ones share a row."""
     fits = outputs[["source", "translation"]].map(len).isin(range(1, MAX_CHARACTERS + 1))
-    rules: dict[str, Any] = {
-        "system": lambda names: "+".join(dict.fromkeys(names)),
-        "reference": "first",
-    }
-    groups = outputs[fits.all(axis=1)].groupby(
-        ["source", "translation"], sort=False, as_index=False
-    )
+    rules: dict[str, Any] = {"system": lambda s: "+".join(s.unique()), "reference": "first"}
+    usable = outputs[fits.all(axis=1)]
+    groups = usable.groupby(["source", "translation"], sort=False, as_index=False)
     return groups.agg({name: rule for name, rule in rules.items() if name in outputs})
 
 
@@ -47,9 +43,9 @@ def informative_pairs(outputs: pd.DataFrame, language: str) -> pd.DataFrame:
     # Short texts have the widest gaps, so pairs compete only with those of like length.
     band = a["source"].str.len().rank(method="first") // max(_LEAST_BAND, len(a) // _BANDS)
     length_gap = (x.str.len() - y.str.len()).abs()
-    merit = 2 * gap.groupby(band).rank(pct=True) - length_gap.groupby(band).rank(pct=True)
+    informativeness = 2 * gap.groupby(band).rank(pct=True) - length_gap.groupby(band).rank(pct=True)
     table = pd.DataFrame({"source": a["source"], "translation_a": x, "translation_b": y})
-    best_first = merit.sort_values(ascending=False, kind="stable").index
+    best_first = informativeness.sort_values(ascending=False, kind="stable").index
     return table.loc[best_first].drop_duplicates("source", ignore_index=True)
 
 

@@ -1,15 +1,14 @@
 """What raters are told."""
 
+from typing import Any
+
 from hbfl.feedback.ratings import Feedback
 
 QUESTION: dict[Feedback, str] = {
     "cardinal": "How good is the translation? 1 is very bad, 5 is very good.",
     "pairwise": "Which translation is better: a or b? Choose tie if neither is.",
 }
-ANSWERS: dict[Feedback, list[int] | list[str]] = {
-    "cardinal": [1, 2, 3, 4, 5],
-    "pairwise": ["a", "b", "tie"],
-}
+ANSWERS: dict[Feedback, list[Any]] = {"cardinal": [1, 2, 3, 4, 5], "pairwise": ["a", "b", "tie"]}
 CRITERIA = "Judge whether the meaning of the source is kept, and whether the text reads well."
 GUIDANCE = [
     CRITERIA,

@@ -9,7 +9,7 @@ from xlsxwriter import Workbook
 
 from hbfl.feedback.names import CLOSING_COLUMNS
 from hbfl.feedback.ratings import ANSWER, Feedback
-from hbfl.runs.tables.write import add_text_sheet
+from hbfl.io.tables.write import add_text_sheet
 from hbfl.sheets.wording import ANSWERS, GUIDANCE, LAST_QUESTION, QUESTION
 
 _TEXT_WIDTH, _WIDTH = 120, 13  # of all text columns together, and of each other column

@@ -5,9 +5,9 @@ from random import Random
 
 from hbfl.data.demo.language import Domain, Grammar, Sentence
 from hbfl.data.demo.raters import cardinal_ratings, make_pair, make_raters, pairwise_ratings
+from hbfl.io import write_lines
+from hbfl.io.tables import write_table
 from hbfl.runs.cache import StageCache
-from hbfl.runs.tables import write_table
-from hbfl.runs.writing import write_lines
 
 _CORPORA: dict[str, tuple[Domain, int]] = {
     "pretrain.train": ("news", 4500),

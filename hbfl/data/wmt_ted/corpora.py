@@ -6,8 +6,7 @@ import tarfile
 from pathlib import Path
 
 from hbfl.data.wmt_ted.remotes import Packed
-from hbfl.runs.errors import UserError
-from hbfl.runs.writing import write_lines
+from hbfl.io import UserError, write_lines
 
 _DOCUMENT = re.compile(r'<doc [^>]*?docid="([^"]*)".*?</doc>', re.DOTALL | re.IGNORECASE)
 _SEGMENT = re.compile(r'<seg id="(\d+)">(.*?)</seg>', re.DOTALL)

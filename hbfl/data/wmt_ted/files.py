@@ -6,10 +6,10 @@ from pathlib import Path
 from hbfl.data.wmt_ted import remotes
 from hbfl.data.wmt_ted.corpora import unpack
 from hbfl.data.wmt_ted.judgements import wmt16_rankings, wmt17_assessments
+from hbfl.io import UserError
+from hbfl.io.downloads import fetch
+from hbfl.io.tables import write_table
 from hbfl.runs.cache import StageCache
-from hbfl.runs.downloads import fetch
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import write_table
 
 LAYOUT = {
     "pretrain.train": ["wmt-train-slice/europarl", "wmt-train-slice/mixed"],

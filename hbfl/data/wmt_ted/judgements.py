@@ -9,10 +9,8 @@ import pandas as pd
 
 from hbfl.data.wmt_ted import remotes
 from hbfl.data.wmt_ted.corpora import segments
-from hbfl.runs.downloads import Remote
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_lines, read_text
-from hbfl.runs.provenance import digest_texts
+from hbfl.io import UserError, digest_texts, read_lines, read_text
+from hbfl.io.downloads import Remote
 
 Fetch = Callable[[Remote], Path]
 

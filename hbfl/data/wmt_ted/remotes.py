@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hbfl.runs.downloads import Remote
+from hbfl.io.downloads import Remote
 
 _WMT13 = "http://www.statmt.org/wmt13"
 _WMT16 = "https://data.statmt.org/wmt16/translation-task"
@@ -120,10 +120,7 @@ RANKINGS = Remote(
 )
 
 # These two hold raters' names, so what is checked is the table made of them, with raters numbered.
-ASSESSMENTS = Remote(
-    f"{_TRANSLATIONESE}/newstest2017-humaneval/analysis/ad-deen-good-stnd.csv", None
-)
-ASSESSORS = Remote(
-    f"{_TRANSLATIONESE}/newstest2017-humaneval/analysis/ad-deen-trk-mean-sd.txt", None
-)
+_ANALYSIS = f"{_TRANSLATIONESE}/newstest2017-humaneval/analysis"
+ASSESSMENTS = Remote(f"{_ANALYSIS}/ad-deen-good-stnd.csv", None)
+ASSESSORS = Remote(f"{_ANALYSIS}/ad-deen-trk-mean-sd.txt", None)
 ASSESSMENTS_DIGEST = "712ea940d09d0a389116f363484f59f85a42ce34550de7d18c02e3d6960e458c"

@@ -12,10 +12,10 @@ from pathlib import Path
 from hbfl.feedback.columns import match_columns
 from hbfl.feedback.formats import appraise, argilla, label_studio, preferences, rankings
 from hbfl.feedback.names import CLOSING_COLUMNS, KNOWN_NAMES
-from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table, column_key, read_tables
-from hbfl.runs.tables.table import file_format
+from hbfl.io import UserError
+from hbfl.io.tables import Table, column_key, read_tables
+from hbfl.io.tables.table import file_format
+from hbfl.runs import say
 
 _CONVERTERS = [
     label_studio.from_tasks,

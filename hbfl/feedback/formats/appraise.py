@@ -5,7 +5,7 @@ from collections import Counter
 import pandas as pd
 
 from hbfl.feedback.formats.records import has
-from hbfl.runs.tables import Table
+from hbfl.io.tables import Table
 
 _FIRST = ["rater", "system", "segment", "type", "source_lang", "target_lang", "rating"]
 _RATED, _CONTROLS = {"TGT", "CHK", "SYSTEM", "REPEAT"}, {"BAD", "REF", "BAD_REF"}

@@ -9,7 +9,7 @@ import pandas as pd
 from hbfl.feedback.formats.records import Record, frame, has, name_answer, nested, records
 from hbfl.feedback.names import CAVEAT
 from hbfl.feedback.values import PREFERENCES
-from hbfl.runs.tables import Table, column_key
+from hbfl.io.tables import Table, column_key
 
 Response = tuple[str, Any, Any, str]  # question, user, value, status
 

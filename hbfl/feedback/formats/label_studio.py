@@ -9,7 +9,7 @@ from hbfl.feedback.columns import match_columns
 from hbfl.feedback.formats.records import frame, has, name_answer, nested, records
 from hbfl.feedback.names import ASSIGNED, KNOWN_NAMES
 from hbfl.feedback.values import PREFERENCES, all_preferences
-from hbfl.runs.tables import Table, column_key
+from hbfl.io.tables import Table, column_key
 
 _ANSWER_KEYS = ("rating", "number", "selected", "choices")
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from hbfl.feedback.formats.records import Record, frame, has, nested, records
-from hbfl.runs.tables import Table
+from hbfl.io.tables import Table
 
 _LABELS = {"true": "1", "false": "0"}
 

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from hbfl.feedback.formats.records import Record, frame, has, records
-from hbfl.runs.errors import UserError
-from hbfl.runs.files import read_bytes
-from hbfl.runs.tables import Table
+from hbfl.io import UserError
+from hbfl.io.reading import read_bytes
+from hbfl.io.tables import Table
 
 
 class _Screen(NamedTuple):
@@ -29,10 +29,8 @@ def from_csv(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
     if not has(table, "srcindex", "judgeid", "system1id", "system1rank"):
         return None
     slots = [n for n in range(1, 6) if has(table, f"system{n}id", f"system{n}rank")]
-    several = (
-        has(table, "srclang", "trglang")
-        and table.rows.value_counts(["srclang", "trglang"]).size > 1
-    )
+    languages = ["srclang", "trglang"]
+    several = has(table, *languages) and table.rows.value_counts(languages).size > 1
     screens = (
         _Screen(
             place,

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from hbfl.feedback.values import all_preferences
-from hbfl.runs.tables import Table
+from hbfl.io.tables import Table
 
 Record = dict[str, Any]
 

@@ -9,9 +9,9 @@ import pandas as pd
 from hbfl.feedback.columns import as_text
 from hbfl.feedback.formats.records import name_answer
 from hbfl.feedback.values import to_numbers, unanswered
-from hbfl.runs.console import say
-from hbfl.runs.errors import UserError
-from hbfl.runs.tables import Table, column_key
+from hbfl.io import UserError
+from hbfl.io.tables import Table, column_key
+from hbfl.runs import say
 
 _SUMMARY = "(?:mean|median|average|avg|sum|total|sd|std)"  # of a row or of a column
 _NOT_A_RATER = re.compile(
@@ -22,9 +22,10 @@ _NOT_A_RATER = re.compile(
 _MEASURES = re.compile(
     r"adequa[ct]y|fluency|accuracy|grammar|style|terminology|meaning|readability|naturalness|overall"
     rf"|quality|difficulty|confidence|errors?|severity|{_SUMMARY}|stdev|variance|majority|consensus"
-    r"|final|gold|seconds?|secs?|ms|minutes?|duration|time|batch|round|session|group|order|position"
-    r"|page|year|count|length|words|chars|system|model|engine|bleu|chrf|comet|ter"
+    r"|final|seconds|secs|minutes?|duration|time|batch|session|group|order|position|length|words"
+    r"|chars|system|model|engine|bleu|chrf|comet|diff|difference|agree|agreement|reward"
 )
+_OR_NAMES = re.compile(r"(gold|second|sec|ms|round|page|year|count|ter)[\W\d_]*")  # as in Ms Page
 _EVIDENCE = 10  # rows
 
 
@@ -59,19 +60,20 @@ def _refuse_other_columns(table: Table, positions: list[int]) -> None:
     cells = _item_rows(table).iloc[:, positions].apply(as_text).reset_index(drop=True)
     names = list(cells.columns)
     cells.columns = pd.RangeIndex(len(names))
-    measures = [
-        frozenset(filter(_MEASURES.fullmatch, re.findall(r"[^\W\d_]+", n.lower()))) for n in names
-    ]
+    worded = (re.findall(r"[^\W\d_]+", name.lower()) for name in names)
+    measures = [frozenset(filter(_MEASURES.fullmatch, words)) for words in worded]
     # Where all names share a measure, as in "fluency Ann" and "fluency Bo", the rest is the rater.
     shared = frozenset.intersection(*measures)
     odd = {n: "its name is that of a measure" for n, words in enumerate(measures) if words - shared}
+    alone = [n for n, name in enumerate(names) if _OR_NAMES.fullmatch(name.lower())]
+    odd |= dict.fromkeys(alone if len(alone) < len(names) else [], "its name is that of a measure")
     if len(cells) >= _EVIDENCE:
         odd |= _odd_values(cells.drop(columns=list(odd)))
     if not odd:
         return
     raters = [name for number, name in enumerate(names) if number not in odd]
     first = (raters or names)[0]
-    listed = ",".join(repr(name) for name in raters)
+    listed = ",".join("'" + name.replace("'", "\\'") + "'" for name in raters)
     remedy = (
         f'Name the raters\' columns: "ratings.raters=[{listed}]".'
         if len(raters) > 1
@@ -88,18 +90,19 @@ def _odd_values(cells: pd.DataFrame) -> dict[int, str]:
     """By column, why its values are not a rater's."""
     numbers = cells.apply(to_numbers)
     odd: dict[int, str] = {}
-    for column in map(int, cells.columns):
-        own, rest = numbers[column].dropna(), numbers.drop(columns=[column, *odd])
-        if len(own) < _EVIDENCE or rest.count().sum() < _EVIDENCE:
+    tops, counts = numbers.max(), numbers.count()
+    for place, column in enumerate(map(int, cells.columns)):
+        own, others = numbers[column].dropna(), tops.drop([column, *odd])
+        if len(own) < _EVIDENCE or counts[others.index].sum() < _EVIDENCE:
             continue
-        summaries = rest.loc[own.index].agg(["mean", "median", "sum", "min", "max", "std"], axis=1)
-        summed = len(rest.columns) > 1 and (summaries["std"] > 0).sum() >= _EVIDENCE
-        close = summaries.sub(own, axis=0).abs().lt(0.051).all()
-        if summed and close.any():
-            odd[column] = f"it is the {close.idxmax()} of the others"
-        elif own.quantile(0.8) > 2 * abs(rest.max().median()) and own.max() > rest.max().max():
+        # Summaries stand at a sheet's edges. One of the columns before it ignores later summaries.
+        groups = [others.index, others.index[others.index < column]]
+        groups = groups if min(place, len(tops) - place) <= _EVIDENCE else []
+        if found := next(filter(None, (_summary(own, numbers[list(g)]) for g in groups)), None):
+            odd[column] = f"it is the {found} of the others"
+        elif own.quantile(0.8) > 2 * abs(others.median()) and own.max() > others.max():
             odd[column] = "it is on another scale"
-        elif len(own) >= 3 * _EVIDENCE and own.is_monotonic_increasing and _unrelated(own, rest):
+        elif own.is_monotonic_increasing and _unrelated(own, numbers[others.index]):
             odd[column] = "it only counts up, or never changes"
     answered = ~cells.apply(unanswered)
     if numbers.count().sum() > answered.to_numpy().sum() / 2:
@@ -110,7 +113,17 @@ def _odd_values(cells: pd.DataFrame) -> dict[int, str]:
 
 def _unrelated(own: "pd.Series[float]", rest: pd.DataFrame) -> bool:
     """A sheet may well be sorted by one rater, with whom the others then agree."""
-    return own.nunique() == 1 or not own.corr(rest.mean(axis=1)) > 0.3
+    enough = len(own) >= 3 * _EVIDENCE
+    return enough and (own.nunique() == 1 or not own.corr(rest.mean(axis=1)) > 0.3)
+
+
+def _summary(own: "pd.Series[float]", rest: pd.DataFrame) -> str | None:
+    names = "mean", "median", "sum", "min", "max", "std"
+    found = pd.DataFrame({name: getattr(rest.loc[own.index], name)(axis=1) for name in names})
+    errors = found.assign(range=found["max"] - found["min"]).sub(own, axis=0).abs()
+    disputed, close = (found["std"] > 0).sum(), errors.lt(0.051).all()
+    close["rounded mean"] = bool(disputed >= 5 * _EVIDENCE and errors["mean"].lt(0.501).all())
+    return str(close.idxmax()) if disputed >= _EVIDENCE and close.any() else None
 
 
 def _item_rows(table: Table) -> pd.DataFrame:
@@ -125,10 +138,8 @@ def one_row_per_judgement(table: Table, found: Mapping[str, int], raters: list[i
         keys = list(map(column_key, cells.columns))
         places = [f"{table.name} {table.sheet} {place}" for place in cells.index]
         items["item"] = cells.iloc[:, keys.index("id")] if "id" in keys else places
-    columns = [
-        items.assign(rater=cells.columns[i], answer=as_text(cells.iloc[:, i])) for i in raters
-    ]
-    rows = pd.concat(columns).sort_index(kind="stable")
+    parts = [items.assign(rater=cells.columns[i], answer=as_text(cells.iloc[:, i])) for i in raters]
+    rows = pd.concat(parts).sort_index(kind="stable")
     rows = rows[rows["answer"] != ""]
     if "translation_a" in found:
         return replace(table, rows=rows.rename(columns={"answer": "preference"}))

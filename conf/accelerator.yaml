@@ -1,0 +1,1 @@
+accelerator: auto  # auto, cpu or gpu

@@ -1,0 +1,4 @@
+policy:
+  checkpoint: null  # a policy.ckpt
+  beam_size: null  # null: the model's own
+  max_length_ratio: null  # outputs stop at this many tokens per source token, plus 10; null: 2

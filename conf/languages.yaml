@@ -1,0 +1,1 @@
+data: {source_lang: de, target_lang: en}

@@ -1,0 +1,1 @@
+"""Hydra glue, and each command's settings and body."""

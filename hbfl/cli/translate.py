@@ -1,0 +1,95 @@
+"""Translate a file or standard input with a policy checkpoint, one line out for each line in."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from hbfl.cli.command import Command
+from hbfl.io import UserError, check_output, write_lines
+from hbfl.io.reading import arriving_lines
+from hbfl.io.segments import check_segments, read_segments
+from hbfl.pipeline.settings.base import CommandSettings, DecodingSettings, Section, UserPath
+from hbfl.runs import say, write_results
+
+Stream = Annotated[UserPath | None, BeforeValidator(lambda value: None if value == "-" else value)]
+_RERANKED = 5  # the least beam that reranking chooses for itself
+
+
+class CheckpointSettings(Section):
+    checkpoint: UserPath | None
+
+
+class TranslateSettings(CommandSettings):
+    input: Stream
+    output: Stream
+    accelerator: str
+    policy: DecodingSettings
+    estimator: CheckpointSettings
+    precision: Literal[32, "auto"]
+
+
+def job(settings: TranslateSettings, folder: Path) -> None:
+    if settings.policy.checkpoint is None:
+        raise UserError("policy.checkpoint must be set.")
+    blocks = [read_segments(settings.input)] if settings.input else _standard_input()
+    if settings.output:
+        inputs = settings.input, settings.policy.checkpoint, settings.estimator.checkpoint
+        check_output(settings.output, *filter(None, inputs))
+    counts = Counter({"lines": 0, "cut_sources": 0, "cut_outputs": 0})
+    translator, device = _translator(settings, settings.policy.checkpoint, counts)
+    translated = map(translator, blocks)
+    if settings.output:
+        write_lines(settings.output, (line for block in translated for line in block))
+        say(f"Wrote {counts['lines']:,} lines to {settings.output}")
+    else:
+        for block in translated:
+            sys.stdout.buffer.write("".join(f"{line}\n" for line in block).encode())
+            sys.stdout.flush()
+    write_results(folder, {**counts, "device": device})
+
+
+def _standard_input() -> Iterator[list[str]]:
+    for number, block in enumerate(arriving_lines(sys.stdin.fileno())):
+        if not number:
+            check_segments(block, "Standard input")
+        yield block
+
+
+def _translator(
+    settings: TranslateSettings, checkpoint: Path, counts: Counter[str]
+) -> tuple[Callable[[list[str]], list[str]], str]:
+    # Late, so that bad input skips torch.
+    from hbfl.policies import load_policy, translate
+    from hbfl.policies.rerank import rerank
+    from hbfl.rewards import load_estimator
+    from hbfl.training.devices import autocast, describe_device
+    from hbfl.training.quiet import quiet_libraries
+    from hbfl.training.trainer import find_device
+
+    quiet_libraries()
+    device, config = find_device(accelerator=settings.accelerator), settings.policy
+    policy, judge = load_policy(checkpoint).to(device), settings.estimator.checkpoint
+    estimator = load_estimator(judge).to(device) if judge else None
+    if estimator and policy.languages:
+        estimator.check_languages(policy.languages, "the policy translates")
+    width = config.beam_size or max(policy.beam_size, _RERANKED if estimator else 1)
+
+    n_best = width if estimator else 1
+
+    def translator(sources: list[str]) -> list[str]:
+        with autocast(device, settings.precision):
+            found = translate(policy, sources, width, config.max_length_ratio, n_best)
+            texts = rerank(sources, found.n_best, estimator.score) if estimator else found.texts
+        found.report_cuts()
+        counts.update(cut_sources=found.cut_sources, cut_outputs=found.cut_outputs)
+        counts.update(lines=len(texts))
+        return texts
+
+    return translator, describe_device(device)
+
+
+COMMAND = Command(TranslateSettings, job)

@@ -1,0 +1,140 @@
+"""Linear layers at the CPU's full speed, in the precision that they would have had anyway.
+
+PyTorch sends float32 products to MKL, which leaves AMD's AVX-512 unused. Its other library, oneDNN,
+does not, and on any CPU it is faster for few rows, given weights packed into its own layout.
+Its operators are private, so they are tried once, and `F.linear` serves wherever they fail.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_packed: ContextVar[dict[object, Tensor] | None] = ContextVar("packed", default=None)
+
+
+@contextmanager
+def inference() -> Iterator[None]:
+    """No gradients, and no weight may change inside: each is cast and packed once."""
+    outer = _packed.get()
+    token = _packed.set({} if outer is None else outer)
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        _packed.reset(token)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, with its autocasting."""
+    if (store := _packed.get()) is not None and not torch.is_grad_enabled():
+        dtype = compute_dtype(weight)
+        if (key := (weight.data_ptr(), weight.shape, dtype)) not in store:
+            store[key] = pack(weight, dtype)
+        return packed_linear(x, store[key], bias)
+    if compute_dtype(weight) == torch.float32 and _outruns_mkl(weight) and x.numel():
+        rows = x.reshape(-1, x.shape[-1])
+        result: Tensor = _OnednnLinear.apply(rows, _dense(weight), bias)  # type: ignore[no-untyped-call]
+        return result if x.ndim == 2 else result.view(*x.shape[:-1], -1)
+    return nn.functional.linear(x, weight, bias)
+
+
+def compute_dtype(weight: Tensor) -> torch.dtype:
+    device = weight.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+
+
+def pack(weight: Tensor, dtype: torch.dtype) -> Tensor:
+    """A weight in the form that `packed_linear` is fastest with. It has no gradient."""
+    weight = weight.detach().to(dtype)
+    return _reorder(weight) if _suits_onednn(weight) else weight
+
+
+def packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if weight.is_mkldnn:
+        return _onednn_linear(x.to(weight.dtype), weight, bias)
+    return nn.functional.linear(x.to(weight.dtype), weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
+def accelerate(model: nn.Module) -> None:
+    """Replace a model's linear layers with `Linear`, on the same parameters."""
+    for name, module in list(model.named_modules()):
+        if type(module) is nn.Linear:
+            fast = Linear(module.in_features, module.out_features, device="meta")
+            fast.weight, fast.bias = module.weight, module.bias
+            model.set_submodule(name, fast.train(module.training))
+
+
+@cache
+def cpu_has(feature: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(feature))
+
+
+def weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
+    """A weight's gradient grad.T @ x, for [n, outputs] and [n, inputs]."""
+    if x.dtype != torch.float32 or not _outruns_mkl(x):
+        return grad.T @ x
+    # oneDNN copies its first factor if that is transposed, so the smaller copy is chosen.
+    if grad.numel() > x.numel() + grad.shape[1] * x.shape[1]:
+        return _onednn_linear(x.T, _dense(grad.T)).T
+    return _onednn_linear(grad.T, _dense(x.T))
+
+
+def _outruns_mkl(weight: Tensor) -> bool:
+    return _suits_onednn(weight) and cpu_has("avx512_f")
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype in _onednn_dtypes()
+
+
+@cache
+def _onednn_dtypes() -> list[torch.dtype]:
+    working = []
+    for dtype in [torch.float32, torch.bfloat16] if cpu_has("avx2") else []:
+        with suppress(Exception), torch.autocast("cpu", enabled=False):
+            x = torch.eye(2, dtype=dtype)
+            supported = dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+            if supported and _onednn_linear(x, _reorder(x)).equal(x):
+                working.append(dtype)
+    return working
+
+
+def _reorder(weight: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 64)
+    return packed
+
+
+def _dense(weight: Tensor) -> Tensor:
+    """oneDNN is a hundred times slower on a matrix with gaps, such as a slice of columns."""
+    return weight if weight.T.is_contiguous() else weight.contiguous()
+
+
+def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+    return result
+
+
+class _OnednnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _onednn_linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            _onednn_linear(grad, weight.T) if for_x else None,
+            weight_gradient(grad, x) if for_weight else None,
+            grad.sum(0) if for_bias else None,
+        )

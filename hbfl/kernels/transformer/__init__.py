@@ -1,0 +1,16 @@
+"""Running a Hugging Face encoder-decoder: the common families packed, and any other plainly.
+
+The packed path runs on real tokens only and on each shared prefix once. The weights stay in the
+library's model; only the order of the work differs. It has no dropout.
+"""
+
+from typing import Any
+
+from hbfl.kernels.transformer.families import FAMILIES
+from hbfl.kernels.transformer.packed import PackedTransformer
+from hbfl.kernels.transformer.plain import PlainTransformer
+
+
+def runner(model: Any, *tokens: list[int]) -> PackedTransformer | PlainTransformer:
+    packed = model.config.model_type in FAMILIES and not model.training
+    return (PackedTransformer if packed else PlainTransformer)(model, *tokens)

@@ -1,0 +1,1 @@
+"""Checkpoints and their migrations, Hugging Face models, and subwords."""

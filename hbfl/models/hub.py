@@ -1,0 +1,150 @@
+"""Hugging Face models: fetched by name or from a folder, and packed into checkpoints."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import constants
+from torch import Tensor
+from transformers import AutoConfig, AutoTokenizer
+
+from hbfl.io import UserError, digest_file, digest_texts, provenance
+from hbfl.runs import say
+
+
+def _fetch(load: Callable[..., Any], name: str, announce: bool = False, **options: Any) -> Any:
+    """Ask the hub only for what is not on disk, so a cached model opens no connection."""
+    # A missing or broken file can raise anything: Marian's tokenizer gives a TypeError.
+    try:
+        with _no_side_requests():
+            if not Path(name).is_dir():
+                with suppress(Exception):
+                    return load(name, local_files_only=True, **options)
+                if announce:
+                    say(f"Downloading {name} from the Hugging Face hub.")
+            return load(name, **options)
+    except MemoryError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(f"Cannot load the model {name}: {reason}") from error
+
+
+@contextmanager
+def _no_side_requests() -> Iterator[None]:
+    """Even for a cached model, the libraries would go online: for telemetry, and to have a
+    service on the hub convert pytorch_model.bin."""
+    name = "DISABLE_SAFETENSORS_CONVERSION"
+    before = os.environ.get(name, "0"), constants.HF_HUB_DISABLE_TELEMETRY
+    os.environ[name], constants.HF_HUB_DISABLE_TELEMETRY = "1", True
+    try:
+        yield
+    finally:
+        os.environ[name], constants.HF_HUB_DISABLE_TELEMETRY = before
+
+
+def load_pretrained(auto_class: Any, name: str, **config: Any) -> tuple[Any, Any]:
+    """Model and tokenizer. Weights are float32, as small updates vanish in half precision."""
+    options = {"dtype": torch.float32, "trust_remote_code": False, **config}
+    options["output_loading_info"] = True
+    tokenizer = _fetch(_load_tokenizer, name)
+    model, report = _fetch(auto_class.from_pretrained, name, announce=True, **options)
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise UserError(f"The model {name} lacks {len(missing)} weights, such as {missing[0]}.")
+    return _freeze_sinusoids(model), tokenizer
+
+
+def _load_tokenizer(name: str, **options: Any) -> Any:
+    missing = OSError("its tokenizer files are missing.")
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
+    except TypeError as error:
+        raise missing from error
+    # Given only a config, transformers makes up a tokenizer that knows just the special tokens.
+    if len(tokenizer) < len(tokenizer.all_special_ids) + 10:
+        raise missing
+    return tokenizer
+
+
+def _freeze_sinusoids(model: Any) -> Any:
+    """Loading makes every weight trainable, even the fixed positions of Marian and Pegasus."""
+    for module in model.modules():
+        if "Sinusoidal" in type(module).__name__:
+            module.requires_grad_(False)
+    return model
+
+
+def check_encoder(name: str, depth: int | None = None) -> None:
+    config = _fetch(AutoConfig.from_pretrained, name, trust_remote_code=False)
+    if config.is_encoder_decoder:
+        raise UserError(f"{name} is an encoder-decoder: the estimator needs a text encoder.")
+    if depth and depth > config.num_hidden_layers:
+        raise UserError(f"{name} has only {config.num_hidden_layers} layers, not {depth}.")
+
+
+def fingerprint(name: str) -> str:
+    """Names the content of a model: its hub commit, or a digest of its folder."""
+    if Path(name).is_dir():
+        provenance.note(Path(name))
+        return digest_texts(digest_file(f) for f in sorted(Path(name).iterdir()) if f.is_file())
+    config = Path(_fetch(transformers.utils.hub.cached_file, name, filename="config.json"))
+    provenance.note_model(name, config.parent.name)
+    return config.parent.name
+
+
+def pack(model: Any, tokenizer: Any) -> dict[str, bytes]:
+    """The files that `unpack` needs besides the weights."""
+    with TemporaryDirectory() as folder:
+        model.config.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return {path.name: path.read_bytes() for path in sorted(Path(folder).glob("*.*"))}
+
+
+def unpack(
+    model_classes: Any, files: dict[str, bytes], weights: dict[str, Tensor], prefix: str
+) -> tuple[Any, Any]:
+    """Model and tokenizer from packed files and the weights whose names start with `prefix`."""
+    with _unpacked(files) as folder:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    own = {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
+    # Unlike from_config, this keeps apart the embeddings that a model has untied, as Flan-T5 has.
+    model = model_classes[type(config)].from_pretrained(
+        None, config=config, state_dict=own, dtype=torch.float32
+    )
+    return _freeze_sinusoids(model), unpack_tokenizer(files)
+
+
+def unpack_tokenizer(files: dict[str, bytes]) -> Any:
+    """Do not copy or pickle it: Marian's and M2M100's would read their files again."""
+    with _unpacked(files) as folder:
+        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+@contextmanager
+def _unpacked(files: dict[str, bytes]) -> Iterator[str]:
+    with TemporaryDirectory() as folder:
+        for name, raw in files.items():
+            path = Path(folder, Path(name).name)
+            if path.name.endswith("config.json"):
+                raw = json.dumps(json.loads(raw, object_hook=_without_code)).encode()
+            path.write_bytes(raw)
+        yield folder
+
+
+def _without_code(config: dict[str, Any]) -> dict[str, Any]:
+    """A config can name code for transformers to import, or kernels to download and run."""
+    names_code = re.compile("auto_map|implementation|quantization_config|kernel_config|use_kernels")
+    return {key: value for key, value in config.items() if not names_code.search(key)}
+
+
+def max_positions(model: Any, tokenizer: Any) -> int:
+    """The longest input that the model takes."""
+    positions = getattr(model.config, "max_position_embeddings", 512)
+    return int(min(tokenizer.model_max_length, positions))

@@ -1,0 +1,1 @@
+"""The types and ranges of settings. Their meanings and defaults are in conf/."""

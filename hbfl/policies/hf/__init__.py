@@ -1,0 +1,1 @@
+"""Hugging Face models as policies: their languages, generation settings and export."""

@@ -1,0 +1,1 @@
+"""The one fit loop: callbacks, optimisers, resuming and ranks."""
