@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "hbfl" in item.fixturenames:
             item.add_marker("slow")
+    gc.freeze()  # or each collection walks through all the libraries
 
 
 @pytest.fixture(scope="session")

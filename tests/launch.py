@@ -11,14 +11,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+# The server searches no folder of ours, and passes over a module that it cannot find.
+os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), *filter(None, [os.getenv("PYTHONPATH")])])
 _server = multiprocessing.get_context("forkserver")
-_server.set_forkserver_preload(
-    [
-        *["pandas", "matplotlib.figure", "scipy.stats", "sacrebleu", "pytorch_lightning"],
-        *["torch._dynamo", "transformers.modeling_utils", "transformers.models.auto.modeling_auto"],
-        *["py3langid", "hbfl.pipeline.experiment", "hbfl.cli.report", "hbfl.cli.reliability"],
-    ]
-)
+_server.set_forkserver_preload(["preload"])
 
 # For the demo: an estimator that is good enough, and models that merely run.
 BRIEF = ["estimator.trainer.max_epochs=4", "logger=csv"]

@@ -1,5 +1,7 @@
 """Running a function as a Hydra command, with checked settings and one-line errors."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -70,6 +72,8 @@ def run_command(name: str) -> None:
             print(hydra.compose(name, return_hydra_config=True).hydra.help.template)
         return
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: torch reads it at first use
+    gc.set_threshold(50_000)  # at the default, a quarter of the imports' time goes to collections
+    atexit.register(gc.freeze)  # and a second to one more at the end
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Hydra takes -m only before or after all overrides.

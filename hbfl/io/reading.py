@@ -77,7 +77,6 @@ def too_large(path: Path) -> UserError:
 def _opened(path: Path, limited: bool) -> Iterator[BinaryIO]:
     """A file's content, seekable, and unzipped if its name ends in .gz."""
     try:
-        provenance.note(path)
         with path.open("rb") as stored:
             # A pipe gives its content only once.
             file: BinaryIO = stored if stored.seekable() else io.BytesIO(stored.read(MAX_BYTES + 1))
@@ -86,6 +85,7 @@ def _opened(path: Path, limited: bool) -> Iterator[BinaryIO]:
                 file = cast(BinaryIO, gzip.open(file))  # noqa: SIM115
             if limited and file.seek(MAX_BYTES) and file.read(1):
                 raise too_large(path)
+            provenance.note(path)  # only now, as it will be read whole for its digest
             file.seek(0)
             yield file
     except (OSError, EOFError, zlib.error) as error:

@@ -11,10 +11,12 @@ from hbfl.data.languages import is_unspaced, script_of
 from hbfl.io import UserError
 from hbfl.metrics import ngrams
 from hbfl.metrics.scorer import Statistics
+from hbfl.metrics.ter import edits
 
 MetricName = Literal["bleu", "chrf", "ter"]
 # Of a translation or a reference, whose product TER's time and memory grow with.
 TER_CHARACTERS, TER_UNSPACED_CHARACTERS = 10_000, 2_000
+_BLOCK = 500  # lines counted at a time, which stay in the processor's cache
 _ONE = [["."]]  # tells a signature that there is one reference
 _CHINESE, _CJK = {"Hans", "Hant", "Hani"}, {"Hans", "Hant", "Hani", "Jpan", "Kore"}
 
@@ -62,15 +64,21 @@ class SacreScorer:
     def statistics(self, texts: Sequence[str], references: Sequence[str]) -> Statistics:
         if len(texts) != len(references):  # sacrebleu would score the shorter prefix
             raise UserError(f"{len(texts)} translations for {len(references)} references.")
-        if isinstance(self.metric, bleu.BLEU):
-            return ngrams.bleu_statistics(self.metric, texts, references)
-        if isinstance(self.metric, chrf.CHRF):
-            return ngrams.chrf_statistics(self.metric, texts, references)
-        if self.spaces_out:
-            texts, references = (list(map(" ".join, side)) for side in (texts, references))
-        pairs = zip(texts, references, strict=True)
-        scores: list[Any] = [self.metric.sentence_score(y, [reference]) for y, reference in pairs]
-        return np.array([[score.num_edits, score.ref_length] for score in scores])
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(texts) or 1, _BLOCK))
+        return np.concatenate([self._count(texts[rows], references[rows]) for rows in blocks])
+
+    def _count(self, texts: Sequence[str], references: Sequence[str]) -> Statistics:
+        if isinstance(metric := self.metric, bleu.BLEU):
+            return ngrams.bleu_statistics(metric, texts, references)
+        if isinstance(metric, chrf.CHRF):
+            return ngrams.chrf_statistics(metric, texts, references)
+        assert isinstance(metric, ter.TER)
+
+        def words(text: str) -> list[str]:
+            return metric.tokenizer((" ".join(text) if self.spaces_out else text).rstrip()).split()
+
+        pairs = zip(map(words, texts), map(words, references), strict=True)
+        return np.array([[edits(y, r), len(r)] for y, r in pairs], float).reshape(-1, 2)
 
     def score(self, totals: Sequence[Any]) -> float:
         if isinstance(metric := self.metric, bleu.BLEU):
