@@ -21,6 +21,7 @@ PEERS = {
         "sentencepiece",
     ],
 }
+CT2_TYPES = {"32-true": "float32", "int8": "int8"}  # it has no bf16 on a CPU
 # Vocabulary, sizes, beam and laps of policy=gru and policy=gru_paper.
 GRUS = {
     "small": (8000, {"embedding": 128, "hidden": 192}, 5, 20),
@@ -52,23 +53,29 @@ class Benchmarks:
 
     def translation(self):
         for name, model, prompt, ratio in self._models():
-            for width, size, batch_size in (1, 256, 64), (5, 96, 16):
-                self._prepare("sentences", data=self.data, work=self.work, size=size)
-                same = {"model": model, "work": self.work, "width": width, "ratio": ratio}
-                theirs = same | {"prompt": prompt, "batch_size": batch_size}
-                for precision in self.options.precisions:
-                    commands = {
-                        "hbfl": worker("ours.translation", precision=precision, **same),
-                        "generate": worker(
+            limit = int(50 * ratio)
+            for width, size, batch_size in (1, 256, 64), (4, 128, 32):
+                same = {"model": model, "work": self.work, "limit": limit}
+                self._prepare("sentences", data=self.data, size=size, **same)
+                theirs = same | {"width": width, "prompt": prompt, "batch_size": batch_size}
+                commands = {}
+                for precision in [*self.options.precisions, "int8"]:
+                    suffix = "" if precision == "32-true" else f", {precision}"
+                    commands[f"hbfl{suffix}"] = worker(
+                        "ours.translation", precision=precision, width=width, **same
+                    )
+                    if precision != "int8":
+                        commands[f"generate{suffix}"] = worker(
                             "peers.huggingface.translation", precision=precision, **theirs
-                        ),
-                    }
-                    if precision == "32-true" and model == FLAN:  # it has no bf16 on a CPU
-                        python = self._peer("ct2")
-                        commands["CTranslate2"] = worker(
-                            "peers.ctranslate.translation", python, **theirs
                         )
-                    race(f"Beam {width}, {name}, {precision}", "sentences/s", commands, 1)
+                    if model == FLAN and (kind := CT2_TYPES.get(precision)):
+                        commands[f"CTranslate2{suffix}"] = worker(
+                            "peers.ctranslate.translation",
+                            self._peer("ct2"),
+                            precision=kind,
+                            **theirs,
+                        )
+                race(f"Beam {width}, {name}", "sentences/s", commands, 1)
 
     def gru(self):
         python, bpe = self._peer("joey"), self.folder / "bpe"

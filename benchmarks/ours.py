@@ -15,7 +15,7 @@ from hbfl.models.subwords import Subwords
 from hbfl.policies import GruPolicy, HfPolicy, translate
 from hbfl.policies.module import Seq2SeqModule
 from hbfl.rewards.ceilings import SentenceMetric
-from hbfl.training.devices import autocast
+from hbfl.training.devices import autocast, find_device
 from hbfl.training.optimization import Optimization
 from hbfl.training.trainer import make_trainer
 
@@ -52,6 +52,7 @@ def gru_training(bpe, sizes, work, precision):
 
 
 def _translate(policy, work, width, ratio, precision):
+    policy.to(find_device())
     lap()
     for texts in json.loads(Path(work).read_text()):
         with autocast(policy.device, precision):
@@ -65,8 +66,10 @@ def gru_search(bpe, sizes, **options):
     _translate(policy, **options)
 
 
-def translation(model, **options):
-    _translate(HfPolicy.pretrained(model, "de", "en"), **options)
+def translation(model, limit, **options):
+    policy = HfPolicy.pretrained(model, "de", "en")
+    policy.max_length = limit  # the same for every sentence, as the peers have it
+    _translate(policy, ratio=limit, **options)
 
 
 def rewards(work, metric):

@@ -74,9 +74,13 @@ def race(title, unit, commands, laps, warm_up=1):
 
     print(title)
     for name, score in scores.items():
-        ratio = "" if name == "hbfl" else f"  hbfl is {scores['hbfl'].rate / score.rate:.2f}x"
+        ratio = (
+            ""
+            if name == "hbfl"
+            else f"  hbfl is {next(iter(scores.values())).rate / score.rate:.2f}x"
+        )
         print(
-            f"  {name:<14}{score.rate:>12,.3f} {unit}  {score.gigabytes:5.2f} GB{ratio}", flush=True
+            f"  {name:<20}{score.rate:>12,.3f} {unit}  {score.gigabytes:5.2f} GB{ratio}", flush=True
         )
 
 

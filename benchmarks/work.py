@@ -61,9 +61,12 @@ def rl_step(data, model, work):
     _write(work, [[batch, [references[x] for x in batch]] for batch in texts])
 
 
-def sentences(data, work, size):
-    """Distinct test sentences, `size` to a lap, after a few to warm up on."""
+def sentences(data, work, size, model=None, limit=None):
+    """Distinct test sentences within `limit` tokens, `size` to a lap, after a few to warm up on."""
     texts = list(dict.fromkeys(_corpus(data, "iwslt14-deen/tst2010").sources))
+    if model:
+        ids = HfPolicy.pretrained(model, "de", "en").source_ids(texts)
+        texts = [text for text, tokens in zip(texts, ids, strict=True) if len(tokens) <= limit]
     Random(0).shuffle(texts)
     _write(work, [texts[-8:], *(texts[i : i + size] for i in range(0, len(texts), size))])
 

@@ -7,7 +7,8 @@ defaults:
   - _self_
 
 bootstrap: 1000  # resamples per interval of agreement; 0 for no intervals
-skip_checks: []  # checks for slips that are wrong about your files: scale, copies, ids, direction, language
+# Checks that are wrong about your files: scale, copies, ids, direction, language, learnable.
+skip_checks: []
 
 data:
   root: null  # data=wmt_ted: the folder of corpora; without one they are downloaded
@@ -25,6 +26,7 @@ ratings:
   feedback: null  # the type to use: cardinal, pairwise or all; null: what you gave, else cardinal
   higher_is_better: true  # false for error counts and ranks
   level: interval  # of the scale, for alpha: nominal (any labels), ordinal, interval or ratio
+  permute: false  # the control for training: deal the ratings out anew over the items
   normalize: true  # z-score cardinal ratings per rater
   filter: none  # none, rater or item
   threshold: null  # from 0 to 1; null: chosen from the data

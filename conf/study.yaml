@@ -14,7 +14,8 @@ raters: 3
 items: 400
 repeats: 0.25
 overlap: null
-temperature: 0.5
+temperature: null
+precision: 32
 skip_checks: []
 
 hydra:
@@ -27,8 +28,9 @@ hydra:
         hbfl study sources=text.de policies=[RUN/policy.ckpt] feedback=pairwise
 
       translations=[A,B]   files with one line for each source
-      policies=[A,B]       checkpoints, hub names or folders, to translate with; a lone one is set
-                           against its own samples, drawn at temperature=
+      policies=[A,B]       checkpoints, hub names or folders, to translate with; a lone one offers
+                           its beam's outputs, or with temperature= its best and a sample
+      precision=           32, int8, or auto: bf16 where the hardware has it
       references=FILE      to choose pairs of unlike quality; raters never see them
       feedback=            cardinal (from 1 to 5) or pairwise (a, b or tie)
       raters=              how many, or their names: raters=[ana,ben]

@@ -19,6 +19,8 @@ defaults:
   - data: demo  # last, because it chooses other groups' defaults
 
 stage: adapt  # the last stage: reliability, pretrain, estimator, baseline or adapt
+dry_run: false  # only check the inputs, and list the stages, the downloads and a rough time
+rerank: true  # also test the beam's outputs reranked by the estimator, and by its control
 
 policy:
   name: null  # policy=hf: a hub name or a folder
@@ -50,7 +52,9 @@ estimator:
     min_items: 3500  # with few ratings the prior is strong, so it weighs at least as so many items
   logits_per_unit: 5.0  # the Bradley-Terry margin that one standard deviation of ratings is worth
   other_domain: 0.75  # rated sources told from yours this often are of another domain
-  audit_cases: 150  # of each kind of damage, in the test
+  audit_cases: 60  # of each kind of damage, in the test
+  cross_validate_below: 300  # estimator=encoder: with fewer test items, all are tested in turn
+  control: true  # fit it to permuted ratings too
   decay: false  # whether the default schedule is linear
   tuning: {steps: 0, lr: 1e-5, batch_size: 16}  # after the head, train the encoders too
 
@@ -128,6 +132,8 @@ hydra:
                      learner.temperature=, learner.k=, learner.lr=
       optimizer=     adam, adamw, adafactor; schedule= constant, linear; for the last stage
       reward=        estimator; the controls constant and shuffled; the ceilings sbleu and chrf
+      ratings.permute=true   the control that shows how much of a gain the ratings cause
+      dry_run=true   check the inputs, and list the stages, the downloads and a rough time
       safeguards=    default (penalties, weight averaging, early stopping), none
       metrics=       [meteor,beer], beside BLEU, chrF and TER
       logger=        wandb (offline, until logger.offline=false), csv

@@ -6,6 +6,7 @@ defaults:
 
 estimator:
   checkpoint: null
+  rank_penalty: 0
 input: null
 output: null
 precision: 32
@@ -19,9 +20,11 @@ hydra:
         hbfl translate policy.checkpoint=RUN/policy.ckpt input=text.de output=text.en
         cat text.de | hbfl translate policy.checkpoint=RUN/policy.ckpt > text.en
 
+      policy.checkpoint=RUN      a run's folder: the system that validated best, reranked or not
       estimator.checkpoint=FILE  choose among the beam's outputs by this estimator's reward
+      estimator.rank_penalty=    what each rank below the beam's first costs, in units of reward
       policy.beam_size=          1 is greedy; the default is the model's own
       policy.max_length_ratio=   outputs stop at this many tokens per source token, plus 10
-      precision=                 32, or auto: bf16 where the hardware has it, which is faster
-                                 and changes a few translations
+      precision=                 32, int8, or auto: bf16 where the hardware has it; the last two
+                                 are faster, and change some translations
       accelerator=               auto, cpu or gpu

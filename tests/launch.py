@@ -12,7 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 # The server searches no folder of ours, and passes over a module that it cannot find.
-os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), *filter(None, [os.getenv("PYTHONPATH")])])
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    [str(Path(__file__).parent), *filter(None, [os.getenv("PYTHONPATH")])]
+)
 _server = multiprocessing.get_context("forkserver")
 _server.set_forkserver_preload(["preload"])
 

@@ -10,7 +10,7 @@ import transformers
 from hbfl.io.errors import UserError
 from hbfl.policies import HfPolicy
 from hbfl.training import devices
-from hbfl.training.trainer import find_device
+from hbfl.training.devices import find_device
 
 
 def as_run(run):

@@ -4,6 +4,7 @@ name:
   - FacebookAI/xlm-roberta-base:9  # judges fluency best
 model:
   _target_: hbfl.rewards.EncoderEstimator.pretrained
+  int8: true  # the encoders' weights and products
   hidden: 32
   # Gaussian priors on the head's weights, each as strong as so many rated items.
   prior: 100
@@ -11,5 +12,5 @@ model:
 lr: 1e-2
 decay: true
 batch_size: 256
-damage: {rated: 250, samples: 200}
+damage: {rated: 100, samples: 60}
 trainer: {max_steps: 600, val_check_interval: 600, precision: auto}

@@ -44,6 +44,7 @@ class Command(NamedTuple, Generic[S]):
     schema: type[S]
     job: Callable[[S, Path], None]  # given the settings and the run folder
     complete: Callable[[S], S] = lambda settings: settings  # with defaults that inputs imply
+    preview: Callable[[S, Path], bool] = lambda *_: False  # whether it has stood in for the job
     records_inputs: bool = False  # itself, before its work begins
 
 
@@ -142,7 +143,12 @@ def _launch(config: DictConfig, command: Command[Any]) -> None:
             with owning(folder, [f"{name}.log", ".hydra"]), _logged(folder, name):
                 _record_command(folder, config)  # so that the sweep's report can name the job
                 raise
-        with _holding(folder, name, settings):
+        holding = _holding(folder, name, settings)
+        refuse_foreign(folder, _names(name, settings))
+        with _logging_to(logging.NullHandler()):
+            if command.preview(settings, folder):
+                return
+        with holding:
             if claim(folder, settings.model_dump(mode="json"), runtime.overrides.task):
                 _record_command(folder, config)
             with _logged(folder, name):
@@ -186,19 +192,25 @@ def _record_command(folder: Path, config: DictConfig) -> None:
 @contextmanager
 def _logged(folder: Path, name: str) -> Iterator[None]:
     """Keep messages, warnings and the cause of a failure in the job's own log."""
-    root = logging.getLogger()
     with closing(logging.FileHandler(folder / f"{name}.log", encoding="utf-8")) as handler:
         handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(levelname)s: %(message)s"))
-        others, root.handlers = root.handlers, [handler]
-        root.setLevel(logging.INFO)
-        logging.captureWarnings(True)
-        try:
+        with _logging_to(handler):
             yield
-        except Exception:
-            logging.getLogger("hbfl").exception("The job failed.")
-            raise
-        finally:
-            root.handlers = others
+
+
+@contextmanager
+def _logging_to(handler: logging.Handler) -> Iterator[None]:
+    root = logging.getLogger()
+    others, root.handlers = root.handlers, [handler]
+    root.setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    try:
+        yield
+    except Exception:
+        logging.getLogger("hbfl").exception("The job failed.")
+        raise
+    finally:
+        root.handlers = others
 
 
 def tracked_run(folder: Path, config: TrackedSettings) -> AbstractContextManager[Run]:

@@ -9,7 +9,8 @@ from hbfl.reporting import summary
 from hbfl.reporting.page import render, to_markdown
 from hbfl.reporting.runs import find_jobs
 from hbfl.reporting.sweep_plots import curves_figure, swept_figures
-from hbfl.reporting.terminal import SIMULATED, caveat, show_line, show_table
+from hbfl.reporting.tables import caveat
+from hbfl.reporting.terminal import SIMULATED, show_line, show_table
 from hbfl.runs import Run, warn
 
 
@@ -56,7 +57,17 @@ def _report(root: Path, run: Run) -> None:
     signatures = {key: v for job in jobs for key, v in job.results.items() if "signature/" in key}
 
     parts = {"tables": tables, "filters": filters, "plots": plots, "changes": changes}
-    page = render("report.html", banner=banner, failed=failed, signatures=signatures, **parts)
+    # Several seeds have no one verdict: the table has their spread.
+    alone = [job for job in jobs if sum(other.label() == job.label() for other in jobs) == 1]
+    verdicts = {job.label(): job.results["verdict"] for job in alone if "verdict" in job.results}
+    page = render(
+        "report.html",
+        verdicts=verdicts,
+        banner=banner,
+        failed=failed,
+        signatures=signatures,
+        **parts,
+    )
     write_text(run.folder / "report.html", page)
     markdown = list(map(to_markdown, tables.values()))
     latex = [table.to_latex(index=False, escape=True) for table in tables.values()]

@@ -52,9 +52,8 @@ def job(settings: ScoreSettings, folder: Path) -> None:
 
     # Late, so that bad input skips torch.
     from hbfl.rewards import load_estimator
-    from hbfl.training.devices import describe_device
+    from hbfl.training.devices import describe_device, find_device
     from hbfl.training.quiet import quiet_libraries
-    from hbfl.training.trainer import find_device
 
     quiet_libraries()
     estimator = load_estimator(settings.estimator.checkpoint)

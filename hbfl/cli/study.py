@@ -14,7 +14,14 @@ from hbfl.io import UserError
 from hbfl.io.segments import read_aligned
 from hbfl.io.tables import write_table
 from hbfl.io.writing import atomic_folder, write_bytes, write_text
-from hbfl.pipeline.settings.base import CommandSettings, Languages, Listed, Seed, UserPath
+from hbfl.pipeline.settings.base import (
+    CommandSettings,
+    Languages,
+    Listed,
+    Precision,
+    Seed,
+    UserPath,
+)
 from hbfl.reporting.terminal import show_files, show_line
 from hbfl.runs import say, warn, write_results
 from hbfl.sheets import label_studio
@@ -22,7 +29,9 @@ from hbfl.sheets.choice import MAX_CHARACTERS, choose_items, ratable
 from hbfl.sheets.layout import assign
 from hbfl.sheets.workbook import workbook
 
-_CANDIDATES, _TRANSLATED = 25, 5  # sources per item to pick from: in files, and for policies
+# Sources to pick from: per item in files, and per pair for models, whose beam offers more pairs.
+_CANDIDATES, _TRANSLATED, _SEARCHED = 25, 5, 2
+_BEAM = 4  # the least width for a lone model
 
 
 class StudySettings(CommandSettings):
@@ -37,7 +46,8 @@ class StudySettings(CommandSettings):
     items: Annotated[int, Field(gt=0, le=100_000)]
     repeats: Annotated[float, Field(ge=0, le=1)]
     overlap: PositiveInt | None
-    temperature: PositiveFloat
+    temperature: PositiveFloat | None
+    precision: Precision
     data: Languages
     accelerator: str
     seed: Seed
@@ -45,6 +55,10 @@ class StudySettings(CommandSettings):
     @property
     def outputs(self) -> list[str]:
         return ["results.json", "key.csv", "label_studio", "sheets"]
+
+    @property
+    def lone(self) -> bool:
+        return len(self.policies) + len(self.translations) == 1
 
     @property
     def rater_names(self) -> list[str]:
@@ -105,21 +119,23 @@ def _outputs(settings: StudySettings) -> pd.DataFrame:
     table = table.iloc[Random(settings.seed).sample(range(len(table)), count)].apply(as_text)
     if settings.policies:
         table = table[table["source"] != ""].drop_duplicates("source")
-        table = table[: _TRANSLATED * settings.items]
+        pairs = settings.items if settings.feedback == "pairwise" else (settings.items + 1) // 2
+        searched = settings.lone and not settings.temperature
+        table = table[: pairs * (_SEARCHED if searched else _TRANSLATED)]
         table = table.assign(**_translate(settings, table["source"].tolist())).apply(as_text)
     return table.melt(list(context), var_name="system", value_name="translation")
 
 
 def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[str]]:
-    """Each policy's best translations. A lone policy is set against its own samples."""
+    """Each policy's best translations. A lone one gives its beam's, or else samples too."""
     # Late, so that a study of files skips torch.
-    from pytorch_lightning import seed_everything
+    import torch
 
     from hbfl.data.languages import check_side
     from hbfl.policies import HfPolicy, load_policy, translate
     from hbfl.policies.sampling import sample_texts
+    from hbfl.training.devices import autocast, find_device
     from hbfl.training.quiet import quiet_libraries
-    from hbfl.training.trainer import find_device
 
     quiet_libraries()
     device = find_device(accelerator=settings.accelerator)
@@ -135,10 +151,17 @@ def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[st
             check_side(sources, own, other, f"For {name}, the sources", remedy)
         policy.to(device)
         say(f"Translating {len(sources):,} sources with {name}")
-        found[f"{number}: {name}"] = translate(policy, sources).texts
-        if len(settings.policies) + len(settings.translations) == 1:
-            seed_everything(settings.seed, verbose=False)
-            found[f"2: samples of {name}"] = sample_texts(policy, sources, settings.temperature)
+        with autocast(device, settings.precision):
+            if settings.lone and not settings.temperature:
+                width = max(_BEAM, policy.beam_size)
+                n_best = pd.DataFrame(translate(policy, sources, width, n_best=_BEAM).n_best)
+                for rank, (_, texts) in enumerate(n_best.fillna("").items(), 1):
+                    found[f"{rank}: {f'output {rank} of ' * (rank > 1)}{name}"] = texts.tolist()
+                continue
+            found[f"{number}: {name}"] = translate(policy, sources).texts
+            if settings.lone and settings.temperature:
+                torch.manual_seed(settings.seed)
+                found[f"2: samples of {name}"] = sample_texts(policy, sources, settings.temperature)
     return found
 
 

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from hbfl.cli.command import Command, tracked_run
 from hbfl.cli.defaults import follow_inputs
-from hbfl.io import UserError
+from hbfl.io import UserError, write_text
 from hbfl.pipeline.settings.train import TrainSettings
 from hbfl.reporting.terminal import show_files, show_training
+from hbfl.reporting.verdict import verdict
 from hbfl.runs import Run, read_results, say
 from hbfl.runs.folder import begin, is_finished, resumable
 
-_FILES = ["policy.ckpt", "model", "estimator.ckpt", "test.hyp", "baseline.hyp", "calibration.png"]
-_FILES += ["report.html", "results.json", "wandb", "metrics.csv"]
+_FILES = ["report.html", "policy.ckpt", "model", "estimator.ckpt", "test.hyp", "baseline.hyp"]
+_FILES += ["reranked.hyp", "calibration.png", "results.json", "wandb", "metrics.csv"]
 
 
 def job(settings: TrainSettings, folder: Path) -> None:
@@ -22,6 +23,8 @@ def job(settings: TrainSettings, folder: Path) -> None:
             _train(settings, run)
     show_training(results := read_results(folder))
     show_files(folder, [name for name in _FILES if name in settings.outputs])
+    if results.get("stopped"):
+        raise UserError(results["verdict"])
     if error := results.get("export_error"):
         raise UserError(f"{error} Use policy.ckpt with hbfl translate.")
 
@@ -32,10 +35,22 @@ def _train(settings: TrainSettings, run: Run) -> None:
 
         assess(settings, run)
         begin(run.folder)
-    else:
-        from hbfl.pipeline.experiment import run_experiment  # late, so that bad settings skip torch
+        return
+    # Late, so that bad settings skip torch.
+    from hbfl.pipeline.experiment import run_experiment
+    from hbfl.reporting.run_page import run_page
 
-        run_experiment(settings, run)
+    run_experiment(settings, run)
+    run.results = {"verdict": verdict(settings.stage, run.results), **run.results}
+    write_text(run.folder / "report.html", run_page(run.folder, run.results))
 
 
-COMMAND = Command(TrainSettings, job, complete=follow_inputs, records_inputs=True)
+def _preview(settings: TrainSettings, folder: Path) -> bool:
+    if settings.dry_run:
+        from hbfl.cli.dry_run import dry_run
+
+        dry_run(settings, folder)
+    return settings.dry_run
+
+
+COMMAND = Command(TrainSettings, job, follow_inputs, _preview, records_inputs=True)

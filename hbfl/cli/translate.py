@@ -1,26 +1,34 @@
 """Translate a file or standard input with a policy checkpoint, one line out for each line in."""
 
+import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, NonNegativeFloat
 
 from hbfl.cli.command import Command
-from hbfl.io import UserError, check_output, write_lines
+from hbfl.io import UserError, check_output, read_text, write_lines
 from hbfl.io.reading import arriving_lines
 from hbfl.io.segments import check_segments, read_segments
-from hbfl.pipeline.settings.base import CommandSettings, DecodingSettings, Section, UserPath
-from hbfl.runs import say, write_results
+from hbfl.pipeline.settings.base import (
+    CommandSettings,
+    DecodingSettings,
+    Precision,
+    Section,
+    UserPath,
+)
+from hbfl.runs import read_results, say, write_results
 
 Stream = Annotated[UserPath | None, BeforeValidator(lambda value: None if value == "-" else value)]
-_RERANKED = 5  # the least beam that reranking chooses for itself
+_RERANKED = 5  # the beam that reranking takes for a greedy model
 
 
-class CheckpointSettings(Section):
+class RerankerSettings(Section):
     checkpoint: UserPath | None
+    rank_penalty: NonNegativeFloat
 
 
 class TranslateSettings(CommandSettings):
@@ -28,11 +36,12 @@ class TranslateSettings(CommandSettings):
     output: Stream
     accelerator: str
     policy: DecodingSettings
-    estimator: CheckpointSettings
-    precision: Literal[32, "auto"]
+    estimator: RerankerSettings
+    precision: Precision
 
 
 def job(settings: TranslateSettings, folder: Path) -> None:
+    settings = _best_system(settings)
     if settings.policy.checkpoint is None:
         raise UserError("policy.checkpoint must be set.")
     blocks = [read_segments(settings.input)] if settings.input else _standard_input()
@@ -52,6 +61,29 @@ def job(settings: TranslateSettings, folder: Path) -> None:
     write_results(folder, {**counts, "device": device})
 
 
+def _best_system(settings: TranslateSettings) -> TranslateSettings:
+    """A run's folder stands for its policy and search, reranked if that validated better."""
+    run, policy, estimator = settings.policy.checkpoint, settings.policy, settings.estimator
+    if not (run and run.is_dir()):
+        return settings
+    if not all((run / name).exists() for name in ("policy.ckpt", "results.json", "settings.json")):
+        raise UserError(f"{run} is no folder of a finished run with a policy.ckpt.")
+    try:
+        results, used = read_results(run), json.loads(read_text(run / "settings.json"))["policy"]
+    except (LookupError, ValueError) as error:
+        raise UserError(f"The record of {run} is damaged. Give {run / 'policy.ckpt'}.") from error
+    search = {name: given or used[name] for name, given in policy.decoding.items()}
+    policy = policy.model_copy(update={**search, "checkpoint": run / "policy.ckpt"})
+    if results.get("rerank/chosen") and not estimator.checkpoint:
+        say("Reranking by the run's estimator, which validated better than the model alone.")
+        tuned = {
+            "checkpoint": run / "estimator.ckpt",
+            "rank_penalty": results["rerank/rank_penalty"],
+        }
+        estimator = estimator.model_copy(update=tuned)
+    return settings.model_copy(update={"policy": policy, "estimator": estimator})
+
+
 def _standard_input() -> Iterator[list[str]]:
     for number, block in enumerate(arriving_lines(sys.stdin.fileno())):
         if not number:
@@ -66,9 +98,8 @@ def _translator(
     from hbfl.policies import load_policy, translate
     from hbfl.policies.rerank import rerank
     from hbfl.rewards import load_estimator
-    from hbfl.training.devices import autocast, describe_device
+    from hbfl.training.devices import autocast, describe_device, find_device
     from hbfl.training.quiet import quiet_libraries
-    from hbfl.training.trainer import find_device
 
     quiet_libraries()
     device, config = find_device(accelerator=settings.accelerator), settings.policy
@@ -76,14 +107,18 @@ def _translator(
     estimator = load_estimator(judge).to(device) if judge else None
     if estimator and policy.languages:
         estimator.check_languages(policy.languages, "the policy translates")
-    width = config.beam_size or max(policy.beam_size, _RERANKED if estimator else 1)
+    width = config.beam_size or (
+        _RERANKED if estimator and policy.beam_size == 1 else policy.beam_size
+    )
 
     n_best = width if estimator else 1
 
     def translator(sources: list[str]) -> list[str]:
         with autocast(device, settings.precision):
             found = translate(policy, sources, width, config.max_length_ratio, n_best)
-            texts = rerank(sources, found.n_best, estimator.score) if estimator else found.texts
+            texts, penalty = found.texts, settings.estimator.rank_penalty
+            if estimator:
+                texts = rerank(sources, found.n_best, estimator.score, penalty)
         found.report_cuts()
         counts.update(cut_sources=found.cut_sources, cut_outputs=found.cut_outputs)
         counts.update(lines=len(texts))

@@ -10,20 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-
-def by_length(lengths: ArrayLike, max_tokens: int) -> list[list[int]]:
-    """Row numbers in batches of at most `max_tokens` after padding, the longest rows first."""
-    sizes = np.asarray(lengths)
-    order = np.argsort(-sizes, kind="stable")
-    return [order[span].tolist() for span in _spans(sizes[order], max_tokens)]
-
-
-def _spans(falling: NDArray[Any], max_tokens: int, max_rows: int | None = None) -> list[slice]:
-    spans, start = [], 0
-    while start < len(falling):
-        rows = max(1, max_tokens // max(1, int(falling[start])))
-        spans.append(slice(start, start := start + min(rows, max_rows or rows)))
-    return spans
+from hbfl.data.lengths import spans
 
 
 class Batches(ABC):
@@ -78,7 +65,7 @@ class TokenBatches(Batches):
         self, rows: ArrayLike, lengths: ArrayLike, max_tokens: int, max_rows: int | None, seed: int
     ) -> None:
         self.rows, self.lengths = np.asarray(rows), np.asarray(lengths)
-        self.spans = _spans(np.sort(self.lengths[self.rows])[::-1], max_tokens, max_rows)
+        self.spans = spans(np.sort(self.lengths[self.rows])[::-1], max_tokens, max_rows)
         self.seed = seed
 
     def __len__(self) -> int:

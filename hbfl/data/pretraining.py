@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch.utils.data import DataLoader
 
-from hbfl.data.batching import ResumableDataModule, TokenBatches, by_length, loader
+from hbfl.data.batching import ResumableDataModule, TokenBatches, loader
 from hbfl.data.corpus import ParallelFiles
+from hbfl.data.lengths import by_length
 from hbfl.data.token_store import TokenStore
 from hbfl.data.tokens import Tokenize, Tokens
 from hbfl.io import PROGRESS, UserError

@@ -25,17 +25,19 @@ class Rated(NamedTuple):
 
 
 def split_targets(
-    everything: pd.DataFrame, filtered: pd.DataFrame, held_out: float, seed: int
+    everything: pd.DataFrame, filtered: pd.DataFrame, held_out: float, seed: int, fold: int = 0
 ) -> pd.DataFrame:
     """Targets with a `split` of train, valid or test, so that no source is in two of them.
 
     A share `held_out` of the sources is for testing, and half as many choose the checkpoint.
     Test rows come from `everything`, so that a filter cannot make its own test easier. The rest
     of it follows as unused, so that the texts, and their cached features, are the same for all.
+    Each `fold` of a cross-validation tests on the next share.
     """
     sources = sorted(set(everything["source"]))
     Random(seed).shuffle(sources)
     test = max(1, round(held_out * len(sources)))
+    sources = sources[fold * test :] + sources[: fold * test]
     kept = set(filtered["source"])
     rest = [source for source in sources[test:] if source in kept]
     if len(rest) < MIN_SOURCES:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 # The checks for slips that a user may switch off.
-Check = Literal["scale", "copies", "ids", "direction", "language"]
+Check = Literal["scale", "copies", "ids", "direction", "language", "learnable"]
 
 # Other names count only where the standard one is absent.
 ALIASES = {

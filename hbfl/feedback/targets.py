@@ -1,5 +1,6 @@
 """From judgements to what a model learns: one scaled rating, or one share Q, per rated text."""
 
+import numpy as np
 import pandas as pd
 
 from hbfl.feedback.ratings import Ratings
@@ -56,6 +57,19 @@ def training_targets(
     scale = target if like is None else like["unscaled"]
     low, high = scale.min(), scale.max()
     return targets.assign(unscaled=target, target=(target - low) / (high - low))
+
+
+def permuted(targets: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """The control: ratings dealt out anew over the items, and preferences flipped at random."""
+    random, result = np.random.default_rng(seed), targets.copy()
+    rated = (targets["feedback"] == "cardinal").to_numpy()
+    result.loc[rated, "target"] = random.permutation(targets["target"][rated].to_numpy())
+    if (flipped := ~rated & (random.random(len(targets)) < 0.5)).any():
+        result.loc[flipped, "target"] = 1 - targets["target"][flipped]
+        result.loc[flipped, ["wins", "losses"]] = targets.loc[
+            flipped, ["losses", "wins"]
+        ].to_numpy()
+    return result
 
 
 def best_translations(targets: pd.DataFrame) -> pd.DataFrame:

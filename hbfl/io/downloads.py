@@ -1,11 +1,30 @@
 """Fetching a pinned file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
 import pooch
 
 from hbfl.io.errors import UserError
+
+_postponing: ContextVar[bool] = ContextVar("postponing", default=False)
+
+
+class Postponed(Exception):
+    """The address of a file that would have been downloaded."""
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """Inside, a file that is not on disk raises `Postponed`."""
+    token = _postponing.set(True)
+    try:
+        yield
+    finally:
+        _postponing.reset(token)
 
 
 class Remote(NamedTuple):
@@ -22,6 +41,8 @@ def fetch(
 ) -> Path:
     """The file in `folder`, downloaded unless it is already there with the right checksum."""
     path = folder / remote.name
+    if _postponing.get() and not path.exists():
+        raise Postponed(remote.url)
     try:
         pooch.retrieve(remote.url, remote.checksum, remote.name, folder, progressbar=True)
     except (OSError, ValueError) as error:

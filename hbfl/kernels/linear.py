@@ -9,12 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-_packed: ContextVar[dict[object, Tensor] | None] = ContextVar("packed", default=None)
+from hbfl.kernels.int8 import Int8Linear, has_int8
+
+_packed: ContextVar[dict[object, Any] | None] = ContextVar("packed", default=None)
+_int8: ContextVar[bool] = ContextVar("int8", default=False)
 
 
 @contextmanager
@@ -29,18 +32,46 @@ def inference() -> Iterator[None]:
         _packed.reset(token)
 
 
+@contextmanager
+def int8_inference() -> Iterator[None]:
+    """`inference` with all products in int8, on a CPU where that is faster."""
+    token = _int8.set(has_int8())
+    try:
+        with inference():
+            yield
+    finally:
+        _int8.reset(token)
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, with its autocasting."""
-    if (store := _packed.get()) is not None and not torch.is_grad_enabled():
-        dtype = compute_dtype(weight)
-        if (key := (weight.data_ptr(), weight.shape, dtype)) not in store:
-            store[key] = pack(weight, dtype)
-        return packed_linear(x, store[key], bias)
+    if _packed.get() is not None and not torch.is_grad_enabled():
+        return _inference_linear(x, [weight], bias)
     if compute_dtype(weight) == torch.float32 and _outruns_mkl(weight) and x.numel():
         rows = x.reshape(-1, x.shape[-1])
         result: Tensor = _OnednnLinear.apply(rows, _dense(weight), bias)  # type: ignore[no-untyped-call]
         return result if x.ndim == 2 else result.view(*x.shape[:-1], -1)
     return nn.functional.linear(x, weight, bias)
+
+
+def joint_linear(x: Tensor, *layers: Any) -> Tensor:
+    """The outputs of several layers side by side. For inference, they take one product."""
+    plain = all(type(layer) is Linear for layer in layers)  # and not wrapped in an adapter
+    if _packed.get() is None or torch.is_grad_enabled() or not plain:
+        return torch.cat([layer(x) for layer in layers], dim=-1)
+    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
+    return _inference_linear(x, [layer.weight for layer in layers], bias)
+
+
+def _inference_linear(x: Tensor, weights: list[Tensor], bias: Tensor | None) -> Tensor:
+    store = cast(dict[object, Any], _packed.get())
+    dtype = torch.int8 if _int8.get() and x.is_cpu else compute_dtype(weights[0])
+    if (key := (dtype, *((w.data_ptr(), w.shape) for w in weights))) not in store:
+        weight = torch.cat(weights) if weights[1:] else weights[0]
+        store[key] = Int8Linear(weight) if dtype == torch.int8 else pack(weight, dtype)
+    if isinstance(packed := store[key], Int8Linear):
+        return packed.product(x, bias)
+    return packed_linear(x, packed, bias)
 
 
 def compute_dtype(weight: Tensor) -> torch.dtype:

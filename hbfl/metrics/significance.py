@@ -7,7 +7,6 @@ import numpy as np
 
 from hbfl.metrics.scorer import Scorer, Statistics
 
-
 _AT_ONCE = 100  # resamples in one matrix product
 
 

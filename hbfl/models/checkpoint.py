@@ -1,7 +1,7 @@
 """Self-contained checkpoints. They hold tensors and plain types, so loading one runs no code."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
@@ -35,6 +35,7 @@ class CheckpointedModel(nn.Module, ABC):
     spec: ModelSpec
     languages: list[str] | None = None  # source and target, where they are known
     seen: SeenSources = UNKNOWN  # the sources that it was trained on
+    control_weights: Mapping[str, Tensor] = {}  # what it learns from permuted ratings
 
     def __init_subclass__(cls) -> None:
         """A checkpoint names its architecture, and never code to import."""
@@ -74,6 +75,7 @@ class CheckpointedModel(nn.Module, ABC):
             "settings": self.spec.settings,
             "files": {name: torch.tensor(np.frombuffer(raw, np.uint8)) for name, raw in files},
             "weights": self.stored_weights(),
+            "control_weights": dict(self.control_weights),
         }
         write_tensors(path, content)
 
@@ -103,6 +105,6 @@ def _restore(content: Any, path: Path, kind: str) -> CheckpointedModel:
     files = {name: raw.numpy().tobytes() for name, raw in content["files"].items()}
     spec = ModelSpec(content["settings"], files)
     model = _ARCHITECTURES[architecture].restore(spec, content["weights"])
-    model.languages = content["languages"]
+    model.languages, model.control_weights = content["languages"], content["control_weights"]
     model.seen = SeenSources(content["seen"]["hashes"].numpy(), content["seen"]["complete"])
     return model.eval()

@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
-from huggingface_hub import constants
-from torch import Tensor
+from huggingface_hub import constants, try_to_load_from_cache
+from torch import Tensor, nn
 from transformers import AutoConfig, AutoTokenizer
 
 from hbfl.io import UserError, digest_file, digest_texts, provenance
 from hbfl.runs import say
+
+_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 
 
 def _fetch(load: Callable[..., Any], name: str, announce: bool = False, **options: Any) -> Any:
@@ -87,6 +89,31 @@ def check_encoder(name: str, depth: int | None = None) -> None:
         raise UserError(f"{name} is an encoder-decoder: the estimator needs a text encoder.")
     if depth and depth > config.num_hidden_layers:
         raise UserError(f"{name} has only {config.num_hidden_layers} layers, not {depth}.")
+
+
+class Size(NamedTuple):
+    size: int  # weights that each token is multiplied by
+    bytes: int
+
+
+def describe(auto_class: Any, name: str, depth: int | None = None) -> Size:
+    """A model's size, from its config alone."""
+    config = _fetch(AutoConfig.from_pretrained, name, trust_remote_code=False)
+    config.update({"num_hidden_layers": depth} if depth else {})
+    try:
+        with torch.device("meta"):
+            model = auto_class.from_config(config)
+    except ValueError as error:
+        raise UserError(f"Cannot load the model {name}: {str(error).splitlines()[0]}") from error
+    size = sum(layer.weight.numel() for layer in model.modules() if isinstance(layer, nn.Linear))
+    return Size(size, sum(weight.nbytes for weight in model.parameters()))
+
+
+def is_on_disk(name: str) -> bool:
+    files = (f"{stem}{index}" for stem in _WEIGHTS for index in ("", ".index.json"))
+    return Path(name).is_dir() or any(
+        isinstance(try_to_load_from_cache(name, f), str) for f in files
+    )
 
 
 def fingerprint(name: str) -> str:

@@ -38,11 +38,12 @@ def _widen_encoder_head(content: Content) -> Content:
 
 
 def _add_history_and_search(content: Content) -> Content:
-    """Format 2 recorded neither the sources trained on nor a model's own generation settings.
+    """Format 2 lacked the sources trained on, a control, and a model's own generation settings.
 
     It had other names for two of the encoder estimator's parts.
     """
     content = content | {"seen": {"hashes": torch.zeros(0, dtype=torch.long), "complete": False}}
+    content["control_weights"] = {}
     if content["architecture"] == "hf":
         added = {"generation": {"renormalize_logits": True}, "stops": [], "chat": False}
         content["settings"] = content["settings"] | added

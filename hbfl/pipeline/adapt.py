@@ -11,6 +11,7 @@ from hbfl.learners import LEARNERS
 from hbfl.learners.penalties import Penalties
 from hbfl.pipeline.components import Bound, bind
 from hbfl.pipeline.fine_tune import Task, fine_tune
+from hbfl.pipeline.forecast import planned_steps, validations
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.learner_inputs import ITEMS, named_reward
 from hbfl.pipeline.stage import Ref, Stage
@@ -41,7 +42,7 @@ def adapt(
     def task(_: Policy) -> Task:
         reward, seen = named or (lambda *_: items["target"].tolist()), seen_by_named
         if estimator:
-            if guards.keep_best and not valid.references:
+            if guards.keep_best and not (valid.references or settings.ratings.permute):
                 _refuse_chance(estimator.results().get("estimator/spearman_human"))
             reward, seen = estimator.view.score, estimator.view.seen
         penalties = Penalties(guards.length_control, guards.kl, guards.length, guards.degenerate)
@@ -66,10 +67,22 @@ def adapt(
             kept = "imitating" if _imitated(start) else "starting"
             say(f"No step beat the {kept} policy on validation, so that is the one kept.")
 
+    def seconds() -> float:
+        sources, size, forecast = items["source"].tolist(), settings.data.batch_size, job.forecast
+        steps = planned_steps(stage.options, len(items) / size)
+        samples = config.k * (config.learns_from == "samples")
+        return (
+            forecast.training(sources, steps, size, max(3, 1 + samples))
+            + forecast.estimating(sources, steps * size * samples * bool(estimator))
+            + forecast.translating(
+                valid.sources, len(valid.sources) * validations(stage.options, steps)
+            )
+        )
+
     recipe = settings.model_dump(include={"reward", "safeguards"})
     recipe |= {"slowdown": settings.imitation.slowdown, "batch_size": settings.data.batch_size}
     recipe["items"] = digest_texts(map(str, items.to_numpy().flat))
-    return fine_tune(stage, start, valid, task, recipe, show)
+    return fine_tune(stage, start, valid, task, recipe, show, seconds)
 
 
 def _imitated(policy: Ref[Policy]) -> bool:

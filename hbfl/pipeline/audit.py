@@ -12,16 +12,17 @@ from hbfl.io.tables import write_table
 from hbfl.metrics.sacre import sentence_ter
 from hbfl.pipeline.job import Job
 from hbfl.reporting.plots import calibration_figure
+from hbfl.reporting.verdict import estimator_verdict
 from hbfl.rewards import Reward
 from hbfl.rewards.audit import audit_damage, audit_ratings
 from hbfl.rewards.damage import damage_cases
 from hbfl.rewards.quality import Values, judged
-from hbfl.runs import Results, say, warn
+from hbfl.runs import Results, say
 
 
 class EstimatorAudit:
     def __init__(self, job: Job, test: pd.DataFrame) -> None:
-        self.job, self.test, settings = job, test, job.settings
+        self.job, settings = job, job.settings
         count = settings.estimator.audit_cases
         self.damaged = {"damage": damage_cases(distinct_texts(test), count, settings.seed)}
         if job.uses("adapt.valid"):
@@ -31,11 +32,13 @@ class EstimatorAudit:
                 self.damaged["damage_in_domain"] = damage_cases(texts, count, seed=0)
         self.key = digest_texts(cases.to_csv() for cases in self.damaged.values())
 
-    def run(self, rated: Reward, damaged: Reward, logit_scale: float, folder: Path) -> Results:
-        """Takes the estimator's reward twice: for rated texts, and for any others."""
+    def run(
+        self, test: pd.DataFrame, rated: Reward, damaged: Reward, logit_scale: float, folder: Path
+    ) -> Results:
+        """Takes the estimator's reward twice: for the held-out `test`, and for any other texts."""
         results: Results = {}
         points = []
-        for feedback, rows in self.test.groupby("feedback"):
+        for feedback, rows in test.groupby("feedback"):
             rows = rows.dropna(axis=1, how="all")
             texts = translations(rows)
             rewards = np.asarray(rated(texts["source"].tolist(), texts["text"].tolist()))
@@ -55,11 +58,8 @@ class EstimatorAudit:
 
     def show(self, folder: Path, results: Results) -> None:
         say(f"Reward estimator: {folder / 'estimator.ckpt'}")
-        run, rho = self.job.run, results["estimator/spearman_human"]
-        if not isinstance(rho, float):
-            warn("The held-out ratings are too few, or too alike, to test the estimator.")
-        elif rho <= 0:
-            warn("On held-out sources, the estimator follows the ratings no better than chance.")
+        say(estimator_verdict(results))
+        run = self.job.run
         figure = calibration_figure(pd.read_csv(folder / "held_out.csv"), self.job.inputs.simulated)
         write_bytes(run.folder / "calibration.png", figure)
         run.tracker.image("estimator/calibration", run.folder / "calibration.png")

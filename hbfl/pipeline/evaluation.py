@@ -1,5 +1,7 @@
 """Translating the test set, and scoring it before and after adaptation."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -23,13 +25,33 @@ class Evaluation:
         check_ter_limit(self.test.references, language, "The references of data.adapt.test")
         self.scorers = make_scorers(job.settings, language, data.root)
         self.decoding = job.settings.policy.decoding
+        self._n_best: dict[str, list[list[str]]] = {}  # by the policy's key
+
+    def planned(self, *starts: Ref[Policy], adapted: bool = False) -> Callable[[], None]:
+        """Add the test to the job's plan. Returns what to call when it starts."""
+        job, sources = self.job, self.test.sources
+        searches = adapted + sum(not job.cache.holds("baseline", self._key(p)) for p in starts)
+        seconds = partial(job.forecast.translating, sources, searches * len(sources))
+        return job.plan.add("test", seconds, cached=not searches)
 
     def translate(self, policy: Ref[Policy], folder: Path) -> list[str]:
         model = policy.view
         say(f"Translating {len(self.test.sources):,} test sentences")
-        result = translate(model, self.test.sources, progress=folder / PROGRESS, **self.decoding)
+        # Where the search finishes a whole beam anyway, its n best come free.
+        width = self.decoding["beam_size"] or model.beam_size
+        n_best = width if model.search_rules().fills_beam else 1
+        result = translate(
+            model, self.test.sources, n_best=n_best, progress=folder / PROGRESS, **self.decoding
+        )
         result.report_cuts()
+        if n_best > 1:
+            self._n_best[policy.key] = result.n_best
         return result.texts
+
+    def n_best(self, policy: Ref[Policy], width: int) -> list[list[str]]:
+        if found := self._n_best.get(policy.key):
+            return found
+        return translate(policy.view, self.test.sources, n_best=width, **self.decoding).n_best
 
     def cached_output(self, policy: Ref[Policy]) -> list[str]:
         """For a starting policy, whose translations all jobs of a sweep share."""
@@ -37,8 +59,10 @@ class Evaluation:
         def compute(folder: Path) -> None:
             write_lines(folder / "test.hyp", self.translate(policy, folder))
 
-        key = {"policy": policy.key, "sources": digest_texts(self.test.sources), **self.decoding}
-        return read_lines(self.job.cache.fetch("baseline", key, compute) / "test.hyp")
+        return read_lines(self.job.cache.fetch("baseline", self._key(policy), compute) / "test.hyp")
+
+    def _key(self, policy: Ref[Policy]) -> dict[str, object]:
+        return {"policy": policy.key, "sources": digest_texts(self.test.sources), **self.decoding}
 
     def record(self, test: list[str], baseline: list[str] | None = None) -> None:
         run, references = self.job.run, self.test.references

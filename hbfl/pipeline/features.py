@@ -18,6 +18,7 @@ from hbfl.rewards import Estimator
 from hbfl.rewards.quality import Values
 from hbfl.runs import track, warn
 from hbfl.runs.cache import StageCache
+from hbfl.runs.console import interleaved
 from hbfl.training.devices import autocast
 
 _PART = 512  # pairs between two saves
@@ -30,36 +31,41 @@ class FeatureCache:
     key: object  # None for features that no other job could use
     precision: object  # by Lightning's names
 
-    def features(self, texts: pd.DataFrame, parts: Sequence[pd.DataFrame]) -> Tensor:
+    def features(
+        self, texts: pd.DataFrame, parts: Sequence[pd.DataFrame], title: str = ""
+    ) -> Tensor:
         """For each `source` and `text`. They come from `parts`, which are stored one by one."""
         if self.key is None:
             with self._reading():
                 return self._featurize(texts)
-        groups = [distinct_texts(part) for part in parts if len(part)]
+        parts = [part for part in parts if len(part)]
+        groups = list(map(distinct_texts, parts))
+        titles = [title or ("synthetic negatives" if "kind" in p else "rated texts") for p in parts]
         stored = pd.concat(groups, ignore_index=True).drop_duplicates().reset_index()
         rows = torch.tensor(texts.merge(stored, on=["source", "text"])["index"].to_numpy())
-        return torch.cat([self._stored(group) for group in groups])[rows]
+        return torch.cat(list(map(self._stored, groups, titles)))[rows]
 
     def reward(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
         texts = pd.DataFrame({"source": sources, "text": translations})
-        features = self.features(texts, [texts.rename(columns={"text": "translation"})])
+        part = texts.rename(columns={"text": "translation"})
+        features = self.features(texts, [part], "cases for the audit")
         return self.estimator.rewards(features)
 
-    def _stored(self, texts: pd.DataFrame) -> Tensor:
+    def _stored(self, texts: pd.DataFrame, title: str) -> Tensor:
         key = {"encoder": self.key, "texts": digest_texts(texts.to_numpy().flat)}
         key["bf16"] = "bf16" in str(self.precision)
-        compute = partial(self._compute_in_parts, texts)
+        compute = partial(self._compute_in_parts, texts, f"Encoding {len(texts):,} {title}")
         return torch.from_numpy(self.cache.array("features", key, compute))
 
-    def _compute_in_parts(self, texts: pd.DataFrame, folder: Path) -> Values:
+    def _compute_in_parts(self, texts: pd.DataFrame, title: str, folder: Path) -> Values:
         order = texts["source"].str.len().to_numpy().argsort(kind="stable")
         parts = [texts.iloc[order[start : start + _PART]] for start in range(0, len(order), _PART)]
         with self._reading():
-            features = [
-                saved_part(folder / PROGRESS, number, partial(self._featurize, part))
-                for number, part in enumerate(track(parts, "Encoding texts"))
-            ]
-        return torch.cat(features)[torch.tensor(order.argsort())].numpy()
+            found = {
+                n: saved_part(folder / PROGRESS, n, partial(self._featurize, parts[n]))
+                for n in track(interleaved(range(len(parts))), title)
+            }
+        return torch.cat([found[n] for n in sorted(found)])[torch.tensor(order.argsort())].numpy()
 
     def _featurize(self, texts: pd.DataFrame) -> Tensor:
         return self.estimator.featurize(texts["source"].tolist(), texts["text"].tolist())

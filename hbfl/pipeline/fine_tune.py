@@ -40,6 +40,7 @@ def fine_tune(
     task_for: Callable[[Policy], Task | None],
     recipe: Mapping[str, object],
     show: Callable[[Path, Results], None],
+    seconds: Callable[[], float],
 ) -> Ref[Policy]:
     """The weights that validate best. `recipe` has all that decides the task."""
     settings = stage.job.settings
@@ -67,4 +68,4 @@ def fine_tune(
 
     shared = {"valid": valid.digest(), "languages": stage.job.inputs.languages}
     recipe = {**recipe, **shared, **settings.policy.decoding, "lora": settings.policy.lora}
-    return stage.output(Policy, recipe, train, show, cached=not stage.last)
+    return stage.output(Policy, recipe, train, show, seconds, cached=not stage.last)

@@ -12,13 +12,15 @@ from hbfl.data.languages import base_language, check_side, identify
 from hbfl.data.leaks import Leaks
 from hbfl.feedback.direction import check_direction
 from hbfl.feedback.ratings import Ratings
-from hbfl.feedback.targets import learnable, training_targets, translations
+from hbfl.feedback.targets import learnable, permuted, training_targets, translations
 from hbfl.io import UserError
+from hbfl.pipeline.forecast import Forecast
 from hbfl.pipeline.inputs import Inputs
+from hbfl.pipeline.plan import Plan
 from hbfl.pipeline.settings.train import TrainSettings
 from hbfl.runs import Run, say
 from hbfl.runs.folder import stored_format
-from hbfl.training.trainer import find_device
+from hbfl.training.devices import find_device
 
 _HARDWARE = {"accelerator", "devices"}  # these hold for all stages, and are in no cache key
 
@@ -28,11 +30,21 @@ class Job:
         self.settings, self.run = settings, run
         self.inputs = Inputs(settings)
         self.cache = self.inputs.cache
+        self.plan = Plan()
         self.hardware = settings.trainer.model_dump(include=_HARDWARE, exclude_none=True)
 
     @cached_property
     def device(self) -> torch.device:
         return find_device(**self.hardware)
+
+    @cached_property
+    def forecast(self) -> Forecast:
+        return Forecast(self.settings, self.device)
+
+    @cached_property
+    def format_1(self) -> bool:
+        """Whether this job resumes a run folder of format 1, which has to go on as it began."""
+        return stored_format(self.run.folder) == 1
 
     @cached_property
     def ratings(self) -> list[Ratings]:
@@ -55,8 +67,7 @@ class Job:
     @cached_property
     def leaks(self) -> Leaks:
         test = self.inputs.sources("adapt.test") if self.uses("adapt.test") else []
-        # A run of format 1 began with the test sources in, and has to go on so.
-        return Leaks(test, self.settings.data.exclude_test and stored_format(self.run.folder) > 1)
+        return Leaks(test, self.settings.data.exclude_test and not self.format_1)
 
     @cached_property
     def training_sources(self) -> list[str]:
@@ -87,7 +98,7 @@ class Job:
     @cached_property
     def targets(self) -> pd.DataFrame:
         """What there is to learn from the ratings that pass the filter."""
-        return pd.concat(map(self._filtered_targets, self.ratings), ignore_index=True)
+        return self._joined(list(map(self._filtered_targets, self.ratings)))
 
     @cached_property
     def all_targets(self) -> pd.DataFrame:
@@ -96,7 +107,14 @@ class Job:
         if config.filter == "none":
             return like
         parts = [training_targets(self._untested(r), config.normalize, like) for r in self.ratings]
-        return pd.concat(parts, ignore_index=True)
+        return self._joined(parts)
+
+    def _joined(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
+        targets = pd.concat(parts, ignore_index=True)
+        if not self.settings.ratings.permute:
+            return targets
+        self.run.results["ratings/permuted"] = True
+        return permuted(targets, self.settings.seed)
 
     def _filtered_targets(self, ratings: Ratings) -> pd.DataFrame:
         config = self.settings.ratings

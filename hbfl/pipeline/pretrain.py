@@ -8,6 +8,7 @@ from hbfl.data.seen import SeenSources
 from hbfl.io import UserError, digest_file
 from hbfl.models import hub
 from hbfl.pipeline.components import bind
+from hbfl.pipeline.forecast import planned_steps
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.stage import Ref, Stage, key_of
 from hbfl.policies import GruPolicy, HfPolicy, Policy
@@ -35,12 +36,15 @@ def given_policy(job: Job) -> Ref[Policy] | None:
             raise UserError("policy.name must be set to a hub name or a folder.")
 
         def read() -> Policy:
-            model: Policy = build(**dict(job.settings.data) | {"name": config.name})
+            offered = {"name": config.name} | ({"default_beam": 1} if job.format_1 else {})
+            model: Policy = build(**dict(job.settings.data) | offered)
             model.languages = list(languages)
             return model.to(job.device)
 
         recipe = {"model": config.model, "weights": hub.fingerprint(config.name)}
-        policy = Ref(key_of({**recipe, "languages": languages}), read)
+        policy = Ref(key_of({**recipe, "languages": languages, "greedy": job.format_1}), read)
+        if job.settings.dry_run and not hub.is_on_disk(config.name):
+            return policy
     elif config.name:
         raise UserError("policy.name names a pretrained model, so it needs policy=hf.")
     else:
@@ -86,7 +90,14 @@ def pretrain(job: Job, start: Ref[Policy] | None = None, last: bool = False) -> 
 
     recipe = settings.policy.model_dump(include={"lora"} if start else {"model"})
     recipe |= {"corpora": [corpus.digest for corpus in corpora], "languages": job.inputs.languages}
-    return stage.output(Policy, recipe, train, _show)
+
+    def seconds() -> float:
+        sources, size = corpora[0].sample(1000).sources, config.batch_size or 60
+        return job.forecast.training(
+            sources, planned_steps(stage.options, corpora[0].size / size), size
+        )
+
+    return stage.output(Policy, recipe, train, _show, seconds)
 
 
 def _show(folder: Path, _: Results) -> None:

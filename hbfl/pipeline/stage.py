@@ -22,7 +22,7 @@ from hbfl.pipeline.components import bind
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.settings.train import StageSettings
 from hbfl.policies import Policy
-from hbfl.runs import Results, read_results, write_results
+from hbfl.runs import Results, Tracker, read_results, write_results
 from hbfl.training.devices import fastest_precision
 from hbfl.training.fit import CheckpointSelection, FitResult, fit
 from hbfl.training.optimization import Optimization, OptimizedModule
@@ -30,6 +30,12 @@ from hbfl.training.resume import ProgressIO
 from hbfl.training.trainer import make_trainer
 
 M = TypeVar("M", bound=CheckpointedModel)
+_NAMES = {
+    "pretrain": "pre-training",
+    "estimator": "reward estimator",
+    "imitation": "imitation",
+    "adapt": "adaptation",
+}
 _TITLES = {"pretrain": "Pre-training", "imitation": "Imitating", "adapt": "Adapting"}
 
 
@@ -80,6 +86,7 @@ class Stage:
         recipe: Mapping[str, object],
         train: Callable[[Path], tuple[M, Results]],
         show: Callable[[Path, Results], None],
+        seconds: Callable[[], float],
         cached: bool = True,
     ) -> Ref[M]:
         """The model that `train` makes, given a folder. `recipe` has all that `config` lacks."""
@@ -92,15 +99,19 @@ class Stage:
             **recipe,
         }
 
+        held = cached and job.cache.holds(self.name, recipe)
+        announce = job.plan.add(_NAMES[self.name], seconds, held)
+
         def store(folder: Path) -> Results:
-            for ref in self.inputs:
-                ref.results()
             model, results = train(folder)
             model.save(folder / file)
             return results
 
         @cache
         def compute() -> tuple[Path, Results]:
+            for ref in self.inputs:
+                ref.results()
+            announce()
             if cached:
                 folder = job.cache.fetch(self.name, recipe, lambda f: write_results(f, store(f)))
                 results = read_results(folder)
@@ -133,16 +144,27 @@ class Stage:
         prepare: Callable[[], tuple[OptimizedModule, ResumableDataModule]],
         selection: CheckpointSelection,
         folder: Path,
+        quiet: bool = False,
     ) -> FitResult:
-        """Train `model` in place, in the module and on the data that `prepare` returns."""
+        """Train `model` in place, in the module and on the data that `prepare` returns.
+
+        A `quiet` fit is a brief one on the side: it logs no curves, and takes one device.
+        """
         run, rank = self.job.run, self.job.settings.policy.lora
         upstream = " ".join(ref.key for ref in self.inputs)
         progress = ProgressIO(folder / PROGRESS / f"{self.name}.pt", upstream)
-        title = _TITLES.get(self.name, self.name.title())
+        title, options, tracker = (
+            _TITLES.get(self.name, self.name.title()),
+            self.options,
+            run.tracker,
+        )
+        if quiet:
+            index = self.job.device.index
+            options, tracker = options | {"devices": 1 if index is None else [index]}, Tracker()
         self.seed()
         try:
             with model.lora(rank) if rank and isinstance(model, Policy) else nullcontext():
-                return fit(*prepare(), self.options, run.tracker, selection, title, progress)
+                return fit(*prepare(), options, tracker, selection, title, progress, not quiet)
         except Diverged as error:
             if folder != run.folder:
                 raise

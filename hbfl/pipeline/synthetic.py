@@ -30,7 +30,7 @@ class Synthetic(NamedTuple):
     tables: Callable[[], list[pd.DataFrame]] = list
 
 
-def negatives(job: Job, policy: Ref[Policy] | None, held_out: "pd.Series[str]") -> Synthetic:
+def negatives(job: Job, policy: Ref[Policy] | None) -> Synthetic:
     """Rated texts and the policy's samples (side a), each beside a damaged copy.
 
     They depend on neither seed nor filter, so all jobs share their features.
@@ -56,12 +56,7 @@ def negatives(job: Job, policy: Ref[Policy] | None, held_out: "pd.Series[str]") 
             samples = json.loads(read_text(job.cache.fetch("samples", key, sample) / "texts.json"))
             groups.append((pd.DataFrame({"source": sources, "text": samples}), config.samples))
         cases = [damage_cases(texts, count, seed=0, training=True) for texts, count in groups]
-        splits = {True: "unused", False: "damage"}
-        return [
-            rows.assign(target=1.0, split=rows["source"].isin(held_out).map(splits))
-            for rows in cases
-            if len(rows)
-        ]
+        return [rows.assign(target=1.0, split="damage") for rows in cases if len(rows)]
 
     return Synthetic(sources and key, tables)
 

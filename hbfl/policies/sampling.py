@@ -6,10 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hbfl.data.batching import by_length
+from hbfl.data.lengths import by_length
 from hbfl.data.tokens import Tokens
 from hbfl.kernels.linear import inference
 from hbfl.policies.base import Policy, output_limits, steps_between_checks
+from hbfl.runs import track
 
 
 class Samples(NamedTuple):
@@ -61,7 +62,7 @@ def sample_texts(policy: Policy, sources: Sequence[str], temperature: float) -> 
     policy.disable_dropout()
     ids = policy.tokenize_sources(sources)
     texts: dict[int, str] = {}
-    for rows in by_length(list(map(len, ids)), 4000):
+    for rows in track(by_length(list(map(len, ids)), 4000), "Sampling translations"):
         source = Tokens.pad([ids[row] for row in rows], policy.device)
         drawn = sample(policy, source, 1, temperature).tokens.unpad()
         texts.update(zip(rows, policy.detokenize(drawn), strict=True))

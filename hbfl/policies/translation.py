@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hbfl.data.batching import by_length
+from hbfl.data.lengths import by_length
 from hbfl.data.tokens import Tokens
 from hbfl.io import Diverged
 from hbfl.io.writing import one_line

@@ -7,7 +7,7 @@ import jinja2
 import pandas as pd
 
 from hbfl.io.writing import one_line
-from hbfl.reporting.terminal import number
+from hbfl.reporting.tables import number
 from hbfl.runs.console import printable
 
 _templates = jinja2.Environment(

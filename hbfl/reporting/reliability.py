@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from hbfl.agreement.analysis import Analysis
-from hbfl.reporting.terminal import number
+from hbfl.reporting.tables import number
 
 
 def agreement_table(analyses: Mapping[str, Analysis]) -> pd.DataFrame:

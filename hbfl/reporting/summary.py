@@ -7,7 +7,7 @@ import pandas as pd
 
 from hbfl.metrics.sacre import SacreScorer
 from hbfl.reporting.runs import StoredRun
-from hbfl.reporting.terminal import ESTIMATOR, METRICS, caveat, number
+from hbfl.reporting.tables import ESTIMATOR, METRICS, caveat, number
 
 
 def results_by_label(jobs: Sequence[StoredRun], needed: str) -> list[tuple[str, pd.DataFrame]]:

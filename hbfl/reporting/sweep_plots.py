@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from hbfl.reporting.plots import png, tidy
 from hbfl.reporting.runs import StoredRun
-from hbfl.reporting.terminal import ESTIMATOR
+from hbfl.reporting.tables import ESTIMATOR
 
 _SCORES = [
     {"test/bleu": "Test BLEU", "test/chrf": "Test chrF"},

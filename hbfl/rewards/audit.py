@@ -11,7 +11,7 @@ from hbfl.rewards.quality import Values, statistics
 
 
 def audit_ratings(targets: pd.DataFrame, rewards: Values, ter: Values | None) -> dict[str, float]:
-    """Each statistic with its interval, and what preferring the shorter translation would get."""
+    """Each statistic with its interval, and what length alone gets, with its better sign."""
     if np.ptp(rewards) < 1e-7 and rewards.size > 1:
         raise UserError(
             "The estimator gives every held-out translation the same reward, so no policy can "
@@ -22,8 +22,10 @@ def audit_ratings(targets: pd.DataFrame, rewards: Values, ter: Values | None) ->
         key = f"estimator/{name}"
         results[key] = statistic.value()
         results[f"{key}_low"], results[f"{key}_high"] = statistic.interval()
-    brevity = -targets.filter(like="translation").map(len).to_numpy(float)
-    return results | {f"length_only/{n}": f.value() for n, f in statistics(targets, brevity, ter)}
+    lengths = targets.filter(like="translation").map(len).to_numpy(float)
+    longer = dict(statistics(targets, lengths, ter))["spearman_human"].value() > 0
+    baseline = statistics(targets, lengths if longer else -lengths, ter)
+    return results | {f"length_only/{name}": statistic.value() for name, statistic in baseline}
 
 
 def audit_damage(reward: Reward, cases: pd.DataFrame) -> dict[str, float]:

@@ -1,7 +1,8 @@
 """The reward interface, and the estimator interface behind the default reward."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from hbfl.models.checkpoint import CheckpointedModel
 
 # From sources and their translations to one number each; higher is better.
 Reward = Callable[[Sequence[str], Sequence[str]], Tensor | Sequence[float]]
+Weights = Mapping[str, Tensor]
 
 
 def collect(reward: Reward, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
@@ -68,21 +70,34 @@ class Estimator(CheckpointedModel):
         """The negative log prior of the weights, to be added once to the sum of all losses."""
         return 0.0
 
-    @inference()
     def score(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
         """The reward [N] of each translation. Needs eval mode, which `load_estimator` sets."""
+        return self._score(sources, translations, [{}])[0]
+
+    def score_with_control(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
+        """[2, N]: the rewards, and those that permuted ratings give, from the same features."""
+        return self._score(sources, translations, [{}, self.control_weights])
+
+    @inference()
+    def _score(
+        self, sources: Sequence[str], translations: Sequence[str], heads: list[Weights]
+    ) -> Tensor:
         if isinstance(sources, str) or isinstance(translations, str):
             raise TypeError("sources and translations must be lists of sentences, not strings.")
         if len(sources) != len(translations):
             raise UserError(f"{len(translations)} translations for {len(sources)} sources.")
         if not len(sources):
-            return torch.zeros(0)
+            return torch.zeros(len(heads), 0)
         pairs = list(zip(sources, translations, strict=True))
         row = {pair: i for i, pair in enumerate(dict.fromkeys(pairs))}
         features = self.featurize([x for x, _ in row], [y for _, y in row])
-        return self.rewards(features)[[row[pair] for pair in pairs]]
+        rows = [row[pair] for pair in pairs]
+        return torch.stack([self.rewards(features, weights)[rows] for weights in heads])
 
     @torch.no_grad()
-    def rewards(self, features: Tensor) -> Tensor:
+    def rewards(self, features: Tensor, weights: Weights | None = None) -> Tensor:
+        """With `weights` in place of the estimator's own, if they are given."""
+        moved = {name: weight.to(self.device) for name, weight in (weights or {}).items()}
+        call = partial(torch.func.functional_call, self, moved) if moved else self
         with torch.autocast(self.device.type, enabled=False):  # close rewards must not round equal
-            return torch.cat([self(part.to(self.device)) for part in features.split(128)]).cpu()
+            return torch.cat([call(part.to(self.device)) for part in features.split(128)]).cpu()

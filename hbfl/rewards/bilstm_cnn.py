@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from hbfl.data.batching import by_length
+from hbfl.data.lengths import by_length
 from hbfl.data.tokens import Tokens
 from hbfl.models.checkpoint import ModelSpec
 from hbfl.models.subwords import Subwords

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Self, cast
 
 import torch
-import transformers
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
@@ -13,7 +12,7 @@ from hbfl.models.checkpoint import ModelSpec
 from hbfl.rewards import features as measure
 from hbfl.rewards.base import Estimator, Scale
 from hbfl.rewards.text_encoder import LAYERS, TextEncoder
-from hbfl.runs import track
+from hbfl.runs.console import interleaved, track
 
 _PAIRS_AT_ONCE = 512  # bounds the token states held in memory
 
@@ -77,9 +76,11 @@ class EncoderEstimator(Estimator):
         hidden: PositiveInt,
         prior: NonNegativeFloat,
         style_prior: NonNegativeFloat,
+        int8: bool = False,
     ) -> Self:
         """An untrained head on one or more encoders, each a hub name or a folder."""
-        encoders = list(map(TextEncoder.pretrained, [name] if isinstance(name, str) else name))
+        names = [name] if isinstance(name, str) else name
+        encoders = [TextEncoder.pretrained(each, int8) for each in names]
         files = {
             f"{number}/{file}": raw
             for number, encoder in enumerate(encoders)
@@ -94,21 +95,25 @@ class EncoderEstimator(Estimator):
         encoders = []
         for n in range(spec.settings["encoders"]):
             files = {name: raw for name, raw in spec.files.items() if name.startswith(f"{n}/")}
-            parts = hub.unpack(transformers.MODEL_MAPPING, files, weights, f"encoders.{n}.model.")
-            encoders.append(TextEncoder(*parts))
+            encoders.append(TextEncoder.restore(files, weights, f"encoders.{n}.model."))
         estimator = cls(encoders, spec.files, len(weights["head.hidden.bias"]))
-        estimator.load_state_dict(weights)
+        estimator.head.load_state_dict(
+            {name: weights[f"head.{name}"] for name in estimator.head.state_dict()}
+        )
         return estimator
 
     def stored_weights(self) -> dict[str, Tensor]:
-        weights = self.state_dict().items()
-        return {name: w.half() if torch.equal(w.half().float(), w) else w for name, w in weights}
+        def shortest(w: Tensor) -> Tensor:
+            return w.half() if w.is_floating_point() and w.half().float().equal(w) else w
+
+        return {name: shortest(weight) for name, weight in self.state_dict().items()}
 
     def featurize(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
         # Sorting brings a source's translations together, so that it is encoded once.
         order = sorted(range(len(sources)), key=lambda row: (len(sources[row]), sources[row]))
         features = torch.empty(len(sources), len(self.head.mean))
-        for start in track(range(0, len(order), _PAIRS_AT_ONCE), "Encoding texts"):
+        starts = range(0, len(order), _PAIRS_AT_ONCE)
+        for start in track(interleaved(starts), "Scoring translations"):
             rows = order[start : start + _PAIRS_AT_ONCE]
             features[rows] = self._measure([(sources[r], translations[r]) for r in rows]).cpu()
         return features
@@ -117,7 +122,9 @@ class EncoderEstimator(Estimator):
         return features[:, : self.head.scalars - measure.SURFACE_FEATURES].mean(1)
 
     def ignore_style(self) -> None:
-        self.head.linear.weight.data[:, self.head.scalars :] = 0
+        for weight in self.head.linear.weight, self.control_weights.get("head.linear.weight"):
+            if weight is not None:
+                weight.data[:, self.head.scalars :] = 0
 
     def calibrate(self, features: Tensor, scale: Scale) -> None:
         self.head.calibrate(features, scale)

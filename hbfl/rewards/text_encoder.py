@@ -3,14 +3,16 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import torch
 import transformers
 from torch import Tensor, nn
 
-from hbfl.data.batching import by_length
+from hbfl.data.lengths import by_length
 from hbfl.data.tokens import Tokens
+from hbfl.kernels.int8 import quantize
 from hbfl.kernels.linear import accelerate
 from hbfl.kernels.switches import without_cudnn_attention
 from hbfl.models import hub
@@ -41,13 +43,31 @@ class TextEncoder(nn.Module):
         self.layers = [math.ceil(depth * (i + 1) / LAYERS) for i in range(LAYERS)]
 
     @classmethod
-    def pretrained(cls, name: str) -> Self:
+    def pretrained(cls, name: str, int8: bool = False) -> Self:
         name, depth = split_name(name)
         hub.check_encoder(name, depth)
         shorter = {"num_hidden_layers": depth} if depth else {}
         model, tokenizer = hub.load_pretrained(transformers.AutoModel, name, **shorter)
+        if int8:
+            quantize(model)
         # Rounded before anything is learned, the weights take half the room in a checkpoint.
-        return cls(model.half().float(), tokenizer)
+        for weight in model.parameters():
+            weight.data = weight.data.half().float()
+        return cls(model, tokenizer)
+
+    @classmethod
+    def restore(cls, files: dict[str, bytes], weights: dict[str, Tensor], prefix: str = "") -> Self:
+        own = {n.removeprefix(prefix): w for n, w in weights.items() if n.startswith(prefix)}
+        int8 = {name: w for name, w in own.items() if w.dtype == torch.int8}
+        # Memory that is never written to costs nothing.
+        blanks = {
+            n.removesuffix("values") + "weight": torch.empty(w.shape) for n, w in int8.items()
+        }
+        model, tokenizer = hub.unpack(transformers.MODEL_MAPPING, files, own | blanks, "")
+        if int8:
+            quantize(model, stored=True)
+            model.load_state_dict(own)
+        return cls(model, tokenizer)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For other ranks. The hooks that collect a model's hidden states cannot be pickled."""
@@ -67,7 +87,7 @@ class TextEncoder(nn.Module):
         encoded = self.tokenizer(texts, truncation=True, max_length=self.max_tokens)["input_ids"]
         encoded = [ids or [self.tokenizer.pad_token_id] for ids in encoded]
         result = {}
-        for rows in by_length(list(map(len, encoded)), _BATCH_TOKENS.get(device.type, 4000)):
+        for rows in _batches(list(map(len, encoded)), device):
             ids, mask = Tokens.pad([encoded[row] for row in rows], device)
             ids = ids.masked_fill(~mask, self.tokenizer.pad_token_id)
             hidden = self.model(ids, attention_mask=mask, output_hidden_states=True).hidden_states
@@ -77,8 +97,16 @@ class TextEncoder(nn.Module):
         return result
 
 
+def _batches(lengths: list[int], device: torch.device) -> list[list[int]]:
+    """On a CPU no text is padded: in int8, its rounding would then depend on the other texts."""
+    batches = by_length(lengths, _BATCH_TOKENS.get(device.type, 4000))
+    if device.type != "cpu":
+        return batches
+    return [list(rows) for batch in batches for _, rows in groupby(batch, lengths.__getitem__)]
+
+
 def _rebuild(files: dict[str, bytes], weights: dict[str, Tensor], trained: bool) -> TextEncoder:
-    encoder = TextEncoder(*hub.unpack(transformers.MODEL_MAPPING, files, weights, ""))
+    encoder = TextEncoder.restore(files, weights)
     if trained:
         encoder.unfreeze()
     return encoder.to(next(iter(weights.values())).device)

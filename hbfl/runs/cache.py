@@ -38,13 +38,19 @@ class StageCache:
 
         An interrupted `compute` finds again what it saved in the subfolder `PROGRESS`.
         """
-        recipe = json.dumps({"version": STAGE_VERSION, **key}, sort_keys=True, indent=2)
-        folder = self.root / stage / digest_texts([recipe])[:16]
+        folder, recipe = self._locate(stage, key)
         if not _is_whole(folder):  # without a lock, so that a read-only cache serves too
             self._compute(folder, recipe, compute)
         with suppress(OSError):
             folder.touch()
         return folder
+
+    def holds(self, stage: str, key: Mapping[str, object]) -> bool:
+        return _is_whole(self._locate(stage, key)[0])
+
+    def _locate(self, stage: str, key: Mapping[str, object]) -> tuple[Path, str]:
+        recipe = json.dumps({"version": STAGE_VERSION, **key}, sort_keys=True, indent=2)
+        return self.root / stage / digest_texts([recipe])[:16], recipe
 
     def _compute(self, folder: Path, recipe: str, compute: Callable[[Path], None]) -> None:
         stage, draft = folder.parent.name, folder.with_suffix(".partial")

@@ -1,15 +1,18 @@
 """What the terminal shows while a command runs. It goes to stderr; results go to stdout."""
 
 import logging
+import math
 import re
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import closing
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn
 
 T = TypeVar("T")
+_SILENCE = 30  # seconds
 
 # Markup is off because messages quote users' text.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -37,12 +40,54 @@ def complain(message: str) -> None:
     console.print(printable(message), style="red")
 
 
-def progress_bar() -> Progress:
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+class Bar:
+    """A progress bar with the time left. A log or a pipe gets a line now and then instead."""
+
+    def __init__(self, title: str, total: float, done: int = 0) -> None:
+        columns = SpinnerColumn(), *Progress.get_default_columns(), MofNCompleteColumn()
+        self.bar = Progress(
+            *columns,
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            speed_estimate_period=600,  # longer than any one step
+        )
+        self.task = self.bar.add_task(title, total=total, completed=done)
+        self.title, self.total, self.first = title, total, done
+        self.began = self.spoke = time.monotonic()
+        self.bar.start()
+
+    def update(self, done: int, note: str = "") -> None:
+        self.bar.update(self.task, completed=done, description=f"{self.title}  {note}")
+        now = time.monotonic()
+        if not console.is_terminal and now - self.spoke > _SILENCE and done < self.total < math.inf:
+            left = (now - self.began) * (self.total - done) / max(1, done - self.first)
+            console.print(f"  {self.title}: {done / self.total:.0%}, about {duration(left)} left")
+            self.spoke = now
+
+    def close(self) -> None:
+        if console.is_terminal:
+            self.bar.stop()
 
 
 def track(items: Sequence[T], title: str) -> Iterator[T]:
     """Iterate under a progress bar, unless there is only one item to wait for."""
-    with progress_bar() if len(items) > 1 else nullcontext() as bar:
-        yield from bar.track(items, description=title) if bar else items
+    if len(items) < 2:
+        yield from items
+        return
+    with closing(Bar(title, len(items))) as bar:
+        for done, item in enumerate(items, 1):
+            yield item
+            bar.update(done)
+
+
+def interleaved(items: Sequence[T]) -> list[T]:
+    """Work that is sorted by size, spread evenly, so that the time left is right from the start."""
+    golden = (5**0.5 - 1) / 2
+    return [items[n] for n in sorted(range(len(items)), key=lambda n: n * golden % 1)]

@@ -10,10 +10,10 @@ from pytorch_lightning.callbacks import EarlyStopping
 from torch import Tensor
 
 from hbfl.io import Diverged
-from hbfl.runs.console import progress_bar, say
+from hbfl.runs.console import Bar, say
 
 
-def trained_weights(module: LightningModule) -> dict[str, Tensor]:
+def trained_weights(module: torch.nn.Module) -> dict[str, Tensor]:
     weights = module.named_parameters()
     return {name: w.detach().to("cpu", copy=True) for name, w in weights if w.requires_grad}
 
@@ -105,30 +105,32 @@ class StopOnNonFiniteLoss(Callback):
 
 
 class Progress(Callback):
-    """One bar over all steps, and one line per validation."""
+    """One bar over all steps, and if `verbose` one line per validation."""
 
-    def __init__(self, title: str) -> None:
-        self.title, self.bar = title, progress_bar()
+    def __init__(self, title: str, verbose: bool) -> None:
+        self.title, self.verbose = title, verbose
+        self.bar: Bar | None = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.global_step:
             say(f"  Resuming after step {trainer.global_step}")
-        self.task = self.bar.add_task(self.title, total=trainer.estimated_stepping_batches)
-        self.bar.start()
+        self.bar = Bar(self.title, trainer.estimated_stepping_batches, trainer.global_step)
 
     def on_before_optimizer_step(self, trainer: Trainer, *_: Any) -> None:
-        status = f"{self.title}  {_describe(trainer.progress_bar_metrics)}"
-        self.bar.update(self.task, completed=trainer.global_step + 1, description=status)
+        if self.bar:
+            self.bar.update(trainer.global_step + 1, _describe(trainer.progress_bar_metrics))
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         scores = {name: v for name, v in trainer.callback_metrics.items() if "valid" in name}
-        say(f"  step {trainer.global_step:>5}  {_describe(scores)}")
+        if self.verbose:
+            say(f"  step {trainer.global_step:>5}  {_describe(scores)}")
 
     def on_train_end(self, *_: Any) -> None:
-        self.bar.stop()
+        if self.bar:
+            self.bar.close()
 
     def on_exception(self, *_: Any) -> None:
-        self.bar.stop()
+        self.on_train_end()
 
 
 def _describe(metrics: Mapping[str, Any]) -> str:

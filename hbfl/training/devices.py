@@ -1,12 +1,32 @@
 """Which device there is to compute on, and what it can do."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from hbfl.io import UserError
-from hbfl.kernels.linear import cpu_has
+from hbfl.kernels.linear import cpu_has, int8_inference
+from hbfl.runs import say, warn
+
+
+def find_device(accelerator: str = "auto", **hardware: Any) -> torch.device:
+    """The device that Lightning's `accelerator` and `devices` options select, told to the user."""
+    only_cpu = accelerator == "cpu" or (
+        accelerator == "auto" and not torch.accelerator.is_available()
+    )
+    if only_cpu and not hardware:
+        device = torch.device("cpu")
+    else:
+        from hbfl.training.trainer import make_trainer  # Lightning takes seconds to import
+
+        device = make_trainer({"accelerator": accelerator, **hardware}).strategy.root_device
+    if accelerator == "auto" and (problem := gpu_problem()):
+        warn(f"{problem} Running on the CPU.")
+    say(f"Device: {describe_device(device)}")
+    return device
 
 
 def usable_accelerator(wanted: str) -> str:
@@ -33,8 +53,12 @@ def fastest_precision(device: torch.device) -> str:
     return "bf16-mixed" if native else "32-true"
 
 
-def autocast(device: torch.device, precision: object) -> torch.autocast:
-    """Mixed precision outside a trainer, if `precision`, by Lightning's names or auto, has it."""
+def autocast(device: torch.device, precision: object) -> AbstractContextManager[None]:
+    """Lower precision outside a trainer: Lightning's names, auto, or for inference int8."""
+    if precision == "int8":
+        if device.type == "cpu":
+            return int8_inference()
+        precision = "auto"  # on a GPU, bf16 is the faster
     chosen = fastest_precision(device) if precision == "auto" else str(precision)
     return torch.autocast(device.type, torch.bfloat16, enabled="bf16" in chosen)
 

@@ -57,6 +57,7 @@ def fit(
     selection: CheckpointSelection,
     title: str = "",
     progress: ProgressIO | None = None,
+    verbose: bool = True,
 ) -> FitResult:
     """Train, validating before the first step and after the last, and keep the chosen weights.
 
@@ -70,7 +71,7 @@ def fit(
     def train(tracker: Tracker) -> FitResult:
         best = hooks.BestWeights(module.monitor, module.maximize, selection.keep_start)
         averages = [hooks.WeightEma(selection.averaging, module)] if selection.averaging else []
-        callbacks = [best, *averages, hooks.StopOnNonFiniteLoss(), hooks.Progress(title)]
+        callbacks = [best, *averages, hooks.StopOnNonFiniteLoss(), hooks.Progress(title, verbose)]
         if selection.patience:
             callbacks.append(hooks.StopEarly(module.monitor, module.maximize, selection.patience))
         callbacks.append(SeedEachBatch(data.batches.seed))
@@ -89,14 +90,12 @@ def fit(
             best.restore(module)
             raise
         except SystemExit as stop:
-            if isinstance(
-                stop.__context__, KeyboardInterrupt
-            ):  # Lightning makes that an exit code 1
+            # Lightning makes an interruption an exit code of 1.
+            if isinstance(stop.__context__, KeyboardInterrupt):
                 raise KeyboardInterrupt from None
             raise
-        if not (
-            selection.keep_best and best.weights
-        ):  # there are none if validation was switched off
+        # There are no best weights if validation was switched off.
+        if not (selection.keep_best and best.weights):
             for average in averages:
                 average.swap()
             return FitResult(trainer.global_step, trainer.global_step)

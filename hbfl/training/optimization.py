@@ -35,6 +35,10 @@ class OptimizedModule(LightningModule):
         super().__init__()
         self.optimization = optimization
 
+    def optimizer_step(self, *arguments: Any, **options: Any) -> None:
+        super().optimizer_step(*arguments, **options)
+        self.zero_grad()  # Lightning would hold the gradients through sampling and validation
+
     def configure_optimizers(self) -> OptimizerLRScheduler:
         config, weights = self.optimization, [w for w in self.parameters() if w.requires_grad]
         optimizer = fused(config.optimizer, weights, config.lr, **config.options)

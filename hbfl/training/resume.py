@@ -17,6 +17,7 @@ from hbfl.runs.cache import STAGE_VERSION
 
 FORMAT = 2
 _SECONDS, _SHARE = 45, 0.1  # the most work between two saves
+_QUICK, _REST = 0.3, 30  # each second that a save takes beyond the first figure delays the next
 
 
 class ProgressIO(TorchCheckpointIO):
@@ -76,17 +77,22 @@ class SaveProgress(Callback):
     """Saves just before a batch, when the last update and its validation are complete."""
 
     path: Path
+    rest: float = 0.0
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.step, self.time = trainer.global_step, time.monotonic()
         self.steps = max(1, np.floor(trainer.estimated_stepping_batches * _SHARE))  # may be inf
 
     def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, number: int) -> None:
-        late = time.monotonic() - self.time > _SECONDS
-        due = late or trainer.global_step - self.step >= self.steps
+        worked = time.monotonic() - self.time
+        due = worked >= self.rest and (
+            worked > _SECONDS or trainer.global_step - self.step >= self.steps
+        )
         if trainer.strategy.broadcast(due) and number % trainer.accumulate_grad_batches == 0:
+            start = time.monotonic()
             trainer.save_checkpoint(self.path, weights_only=False)
             self.step, self.time = trainer.global_step, time.monotonic()
+            self.rest = _REST * (self.time - start - _QUICK)
 
     def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         """A run goes on training the weights that its optimiser has state for."""

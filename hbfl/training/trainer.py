@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import Logger
 
 from hbfl.io import UserError
-from hbfl.runs import say, warn
-from hbfl.training.devices import describe_device, gpu_problem, usable_accelerator
+from hbfl.training.devices import usable_accelerator
 from hbfl.training.ranks import ExternalProcesses
 
 
@@ -44,12 +42,3 @@ def make_trainer(
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UserError(f"trainer: {error}") from error
     return trainer
-
-
-def find_device(**hardware: Any) -> torch.device:
-    """The device that Lightning's `accelerator` and `devices` options select, told to the user."""
-    device = make_trainer(hardware).strategy.root_device
-    if hardware.get("accelerator", "auto") == "auto" and (problem := gpu_problem()):
-        warn(f"{problem} Running on the CPU.")
-    say(f"Device: {describe_device(device)}")
-    return device

@@ -1,11 +1,13 @@
 """Where each family keeps the parts of a Transformer."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 from torch import Tensor
-from torch.nn.functional import embedding, gelu, rms_norm
+from torch.nn.functional import embedding
+
+from hbfl.kernels.elementwise import gelu_tanh, rms_norm
+from hbfl.kernels.linear import joint_linear
 
 Map = Callable[[Tensor], Tensor]
 
@@ -41,19 +43,20 @@ def _t5(stack: Any) -> Stack:
     config = stack.config
 
     def norm(module: Any) -> Map:
-        return lambda x: rms_norm(x, x.shape[-1:], module.weight, module.variance_epsilon)
+        return lambda x: rms_norm(x, module.weight, module.variance_epsilon)
 
     def attention(part: Any, a: Any) -> Attention:
         return Attention(norm(part.layer_norm), a.q, a.k, a.v, a.o, a.n_heads, scale=1.0)
 
     def layer(parts: Any) -> Layer:
         dense = parts[-1].DenseReluDense
-        # The library spells this activation out in eight operations.
-        act = partial(gelu, approximate="tanh") if config.dense_act_fn == "gelu_new" else dense.act
+        act = gelu_tanh if config.dense_act_fn == "gelu_new" else dense.act
 
         def ffn(x: Tensor) -> Any:
-            gated = config.is_gated_act
-            return dense.wo(act(dense.wi_0(x)) * dense.wi_1(x) if gated else act(dense.wi(x)))
+            if not config.is_gated_act:
+                return dense.wo(act(dense.wi(x)))
+            gate, values = joint_linear(x, dense.wi_0, dense.wi_1).chunk(2, dim=1)
+            return dense.wo(act(gate) * values)
 
         cross = attention(parts[1], parts[1].EncDecAttention) if stack.is_decoder else None
         own = attention(parts[0], parts[0].SelfAttention)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from hbfl.kernels.grid import Grid
+from hbfl.kernels.linear import joint_linear
 from hbfl.kernels.switches import without_cudnn_attention
 from hbfl.kernels.transformer.families import Attention, Map, Stack
 
@@ -37,8 +38,8 @@ def as_bias(visible: Tensor) -> Tensor:
 
 
 def project(attention: Attention, states: Tensor, grid: Grid) -> KeyValues:
-    keys, values = attention.key(states), attention.value(states)
-    return KeyValues(_by_head(keys, attention, grid), _by_head(values, attention, grid))
+    both = joint_linear(states, attention.key, attention.value)
+    return KeyValues(*_by_head(both, 2, attention, grid))
 
 
 def run_stack(
@@ -58,22 +59,28 @@ def run_stack(
         return x + part(norm(x)) if stack.pre_norm else norm(x + part(x))
 
     def self_attend(number: int, attention: Attention, x: Tensor) -> Tensor:
-        return _attend(attention, update_cache(number, project(attention, x, grid)), bias, grid, x)
+        joint = joint_linear(x, attention.query, attention.key, attention.value)
+        queries, *new = _by_head(joint, 3, attention, grid)
+        return _attend(attention, queries, update_cache(number, KeyValues(*new)), bias, grid)
+
+    def cross_attend(number: int, attention: Attention, context: Context, x: Tensor) -> Tensor:
+        (queries,) = _by_head(attention.query(x), 1, attention, grid)
+        return _attend(attention, queries, context.layers[number], context.bias, grid)
 
     for number, (self_attention, cross, ffn_norm, ffn) in enumerate(stack.layers):
         states = add(self_attention.norm, partial(self_attend, number, self_attention), states)
         if cross and context:
-            attend = partial(_attend, cross, context.layers[number], context.bias, grid)
-            states = add(cross.norm, attend, states)
+            states = add(cross.norm, partial(cross_attend, number, cross, context), states)
         states = add(ffn_norm, ffn, states)
     return stack.final_norm(states)
 
 
-def _attend(attention: Attention, keys: KeyValues, bias: Tensor, grid: Grid, x: Tensor) -> Tensor:
-    queries = _by_head(attention.query(x), attention, grid)
-    if x.is_cpu:  # for so few queries and keys, its fused kernel is the slower way
+def _attend(
+    attention: Attention, queries: Tensor, keys: KeyValues, bias: Tensor, grid: Grid
+) -> Tensor:
+    if queries.is_cpu:  # for so few queries and keys, its fused kernel is the slower way
         with torch.autocast("cpu", enabled=False):
-            scores = (queries @ keys.keys.mT).mul_(attention.scale).add_(bias)
+            scores = torch.add(bias, queries @ keys.keys.mT, alpha=attention.scale)
             mixed = scores.softmax(3) @ keys.values
     else:
         with without_cudnn_attention():
@@ -81,6 +88,8 @@ def _attend(attention: Attention, keys: KeyValues, bias: Tensor, grid: Grid, x: 
     return attention.output(grid.gather(mixed.transpose(1, 2).flatten(2)))
 
 
-def _by_head(rows: Tensor, attention: Attention, grid: Grid) -> Tensor:
+def _by_head(rows: Tensor, parts: int, attention: Attention, grid: Grid) -> tuple[Tensor, ...]:
+    """[n, parts * heads * head size] to `parts` of [sources, heads, width, head size]."""
     spread = grid.spread(rows.float() if rows.is_cpu else rows)
-    return spread.view(grid.sources, grid.width, attention.heads, -1).transpose(1, 2).contiguous()
+    heads = spread.view(grid.sources, grid.width, parts, attention.heads, -1)
+    return heads.permute(2, 0, 3, 1, 4).contiguous().unbind()

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from hbfl.io import UserError
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Precision = Literal[32, "auto", "int8"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 S = TypeVar("S", bound=BaseModel)

@@ -62,6 +62,7 @@ class RatingsSettings(TableSettings):
     pairwise: UserPath | None
     feedback: Literal["cardinal", "pairwise", "all"] | None
     higher_is_better: bool
+    permute: bool
     normalize: bool
     filter: Literal["none", "rater", "item"]
     threshold: Annotated[float, Field(ge=0, le=1)] | None

@@ -78,6 +78,8 @@ class EstimatorSettings(StageSettings):
     logits_per_unit: PositiveFloat
     other_domain: Annotated[float, Field(ge=0, le=1)]
     audit_cases: PositiveInt
+    cross_validate_below: NonNegativeInt
+    control: bool
     checkpoint: UserPath | None
     name: Annotated[list[str] | None, Listed]
     model: Component
@@ -135,13 +137,16 @@ class TrainSettings(InputSettings, MetricSettings):
     optimizer: Component | None = None
     schedule: Component | None = None
     trainer: TrainerSettings
+    rerank: bool
+    dry_run: bool = Field(exclude=True)  # no part of a run's record
 
     @property
     def outputs(self) -> list[str]:
         policy = ["policy.ckpt", "model", "test.hyp", "baseline.hyp"]
+        estimator = ["estimator.ckpt", "calibration.png"]
         by_stage = {
             "reliability": RELIABILITY_FILES,
-            "estimator": ["estimator.ckpt", "calibration.png"],
-            "adapt": [*policy, "calibration.png"],
+            "estimator": estimator,
+            "adapt": [*policy, *estimator, "reranked.hyp"],
         }
-        return [*super().outputs, PROGRESS, *by_stage.get(self.stage, policy)]
+        return [*super().outputs, PROGRESS, "report.html", *by_stage.get(self.stage, policy)]

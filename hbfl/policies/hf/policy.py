@@ -21,6 +21,8 @@ from hbfl.policies.hf.export import encode_sources, export
 from hbfl.policies.hf.generation import generation_settings, search_rules
 from hbfl.policies.hf.languages import check_pair, choose_tag, default_prompt, language_tags
 
+DEFAULT_BEAM = 4  # for a model that names no width
+
 
 class HfPolicy(Policy):
     """Decoding starts from a forced `prefix` (start token, language tag), which is never scored.
@@ -72,6 +74,7 @@ class HfPolicy(Policy):
         source_tag: str | None = None,
         target_tag: str | None = None,
         generation: dict[str, Any] | None = None,
+        default_beam: int = DEFAULT_BEAM,
     ) -> Self:
         """Load `name` from the hub or a folder. Prompt and tags follow from the languages.
 
@@ -100,7 +103,7 @@ class HfPolicy(Policy):
             prefix=_prefix(model, tokenizer, tagged=bool(tags)),
             stops=stops,
             banned=sorted(banned - {*stops, None}),
-            beam_size=own.num_beams or 1,
+            beam_size=own.num_beams or default_beam,
             generation=generation_settings(own, generation or {}),
         )
         policy.languages = [source_lang, target_lang]

@@ -1,4 +1,4 @@
-"""The tutorial's inputs, from TED talks: python -m benchmarks.simulated_study DATA FOLDER [STUDY]
+"""The tutorial's inputs, from TED talks: python -m benchmarks.tutorial_inputs DATA FOLDER [STUDY]
 
 It writes FOLDER/text, and for a finished study FOLDER/ratings.csv. The raters are simulated: each
 gives chrF against the hidden reference, plus noise and a bias of their own, on a 5-point scale.
