@@ -26,7 +26,7 @@ COMMANDS = {
     "score": "estimator.checkpoint={estimator} input=../pairs.csv output=scored.csv",
     "evaluate": "hypotheses=../hypotheses references=../references",
 }
-STAGE = re.compile(r"\b(Translating|Fitting|Imitating|Adapting)\b")
+STAGE = re.compile(r"^(Translating|Fitting|Imitating|Adapting) ")
 
 
 def write_inputs(data, folder):

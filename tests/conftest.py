@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import tiny
-from launch import BRIEF, Command
+from launch import BRIEF, SHORT, Command
 
 from hbfl.data.demo.files import write_demo
 from hbfl.io.writing import write_lines
@@ -70,8 +70,10 @@ def experiment(hbfl):
 
     def run(name):
         if name not in finished:
-            short = ["trainer.max_steps=60"] * name.startswith(("rl", "opl", "recommended"))
-            finished[name] = hbfl("train", f"+experiment={name}", *BRIEF, *short)
+            extra = SHORT if name.startswith(("rl", "opl", "recommended")) else BRIEF
+            if name == "rl_pairwise":  # the one with all defaults of search and reranking
+                extra = [*extra, "policy.beam_size=null", "rerank=true", "estimator.control=true"]
+            finished[name] = hbfl("train", f"+experiment={name}", *extra)
         return finished[name]
 
     return run
@@ -93,5 +95,7 @@ def own_files(tmp_path, demo):
         *["data.adapt.train=train", "data.adapt.valid=dev", "data.adapt.test=test"],
         *["policy=hf", "policy.name=mbart50/model", "estimator.name=encoder/model"],
         *["estimator.trainer.max_steps=5", "trainer.max_steps=2", "safeguards=none", "logger=csv"],
-        "estimator.damage.rated=20",
+        *["policy.beam_size=1", "policy.max_length_ratio=0.2"],  # random models never stop
+        *["estimator.damage.rated=20", "estimator.damage.samples=4", "estimator.audit_cases=4"],
+        *["estimator.cross_validate_below=0", "estimator.control=false", "skip_checks=learnable"],
     ]

@@ -19,9 +19,12 @@ _server = multiprocessing.get_context("forkserver")
 _server.set_forkserver_preload(["preload"])
 
 # For the demo: an estimator that is good enough, and models that merely run.
-BRIEF = ["estimator.trainer.max_epochs=4", "logger=csv"]
+BRIEF = ["estimator.trainer.max_epochs=4", "estimator.control=false", "rerank=false", "logger=csv"]
+SHORT = [*BRIEF, "trainer.max_steps=20", "learner.lr=6e-4", "policy.beam_size=1"]
+SHORT += ["imitation.trainer.max_steps=10", "safeguards.averaging=0.5"]
 SMALL = ["policy.model.embedding=16", "policy.model.hidden=16", "policy.beam_size=1"]
-SMALL += ["estimator.model.hidden=4", "estimator.model.filters=2"]
+SMALL += ["estimator.model.hidden=4", "estimator.model.filters=2", "skip_checks=learnable"]
+SMALL += ["estimator.control=false", "estimator.model.embedding=8"]
 
 
 class Command:

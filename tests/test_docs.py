@@ -22,6 +22,8 @@ SMALLER = {
         "estimator.trainer.max_steps=5",
         "trainer.max_steps=2",
         "learner.max_tokens=200",
+        "estimator.audit_cases=4",
+        "skip_checks=[language,learnable]",  # random models write no language
     ],
 }
 

@@ -71,12 +71,22 @@ def generate(folder, sources):
 def test_from_a_name_through_training_to_generate(hbfl, own_files, server, by_name, tmp_path, name):
     server.folder(name)
     job = [*own_files, f"policy.name=mock/{name}", "reward=chrf", "data.adapt.train=dev"]
-    job += ["learner.lr=0.01", "learner.max_tokens=200", "policy.max_length_ratio=0.2"]
+    job += ["learner.lr=0.01", "learner.max_tokens=200", "policy.beam_size=null"]
     run = hbfl("train", *job, "safeguards.kl=0.1", cwd=tmp_path, env=by_name)
     scored = [" ".join(line.split()) for line in read_lines(run.folder / "test.hyp")]
     assert generate(run.folder / "model", read_lines(tmp_path / "test.de")) == scored
     assert read_lines(run.folder / "test.hyp") != read_lines(run.folder / "baseline.hyp")
     assert run.results["leaks/policy"] is None and "unknown" in run.stdout
+
+
+def test_a_dry_run_names_a_download_and_fetches_no_weights(
+    hbfl, own_files, server, by_name, tmp_path
+):
+    server.folder("m2m100")
+    server.requests.clear()
+    job = [*own_files, "policy.name=mock/m2m100", "dry_run=true"]
+    assert "Downloads: mock/m2m100 (" in hbfl("train", *job, cwd=tmp_path, env=by_name).stdout
+    assert not any(path.endswith((".bin", ".safetensors")) for path in server.requests)
 
 
 @pytest.mark.parametrize("name", ["opus-mt-de-en", "m2m100", "nllb"])
@@ -201,7 +211,7 @@ def test_trained_positions_are_exported_and_an_export_that_differs_is_not_writte
     policy.model.get_decoder().embed_positions.weight.data.add_(0.1 * torch.randn(128, 16))
     policy.export(tmp_path / "whole", sources=SOURCES)
     assert generate(tmp_path / "whole", SOURCES) == [
-        " ".join(t.split()) for t in translate(policy, SOURCES, 1, 0.2).texts
+        " ".join(t.split()) for t in translate(policy, SOURCES, 4, 0.2).texts
     ]
 
     kept = {name: w for name, w in policy.model.state_dict().items() if "positions" not in name}

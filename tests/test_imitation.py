@@ -15,7 +15,7 @@ ONLY = [
     "trainer.max_steps=1",
     "logger=csv",
 ]
-ONLY += ["imitation.trainer.max_steps=30", "imitation.lr=0.01"]
+ONLY += ["imitation.trainer.max_steps=30", "imitation.lr=0.01", "policy.beam_size=1"]
 
 
 def flat(sources, translations):
@@ -70,6 +70,29 @@ def test_imitation_that_does_harm_is_undone(hbfl, demo, tmp_path):
     run = hbfl("train", *ONLY, f"ratings.path={path}")
     assert run.results["imitation/steps"] > run.results["imitation/best_step"] == 0
     assert read_lines(run.folder / "test.hyp") == read_lines(run.folder / "baseline.hyp")
+
+
+@pytest.mark.parametrize(("favoured", "imitates"), [("reference", True), ("source", False)])
+def test_without_references_held_out_ratings_judge(
+    hbfl, experiment, demo, tmp_path, favoured, imitates
+):
+    """Copies of the sources, rated best, could be learned too: the estimator must veto that."""
+    rows = pd.read_csv(demo / "cardinal.csv").drop_duplicates("source")
+    good = pd.DataFrame({"source": rows["source"], "translation": rows[favoured], "rating": 5})
+    pd.concat([good, good.assign(translation="The.", rating=1)]).to_csv(tmp_path / "rated.csv")
+    write_lines(tmp_path / "dev.de", read_lines(demo / "adapt.valid.de")[:20])
+    judge = experiment("estimator_cardinal").folder / "estimator.ckpt"
+    given = [f"estimator.checkpoint={judge}", "ratings.path=rated.csv", "data.adapt.valid=dev"]
+    run = hbfl(
+        "train",
+        *ONLY,
+        *given,
+        "reward._target_=null",
+        "skip_checks=[language,direction]",
+        cwd=tmp_path,
+    )
+    assert (run.results["imitation/best_step"] > 0) == imitates
+    assert (run.results["test/bleu"] > run.results["baseline/bleu"] + 2) == imitates
 
 
 @pytest.mark.parametrize("split", ["dev", "test"])

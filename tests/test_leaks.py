@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 import tiny
-from launch import SMALL
+from launch import SHORT, SMALL
 
 from hbfl.data.seen import UNKNOWN, SeenSources, hash_sources
 from hbfl.io.reading import read_lines
@@ -90,5 +90,5 @@ def test_vowel_and_tone_marks_tell_sentences_apart():
 
 
 def test_a_policy_remembers_that_its_reward_was_unknown(hbfl, tmp_path):
-    run = hbfl("train", "reward._target_=test_imitation.flat", "trainer.max_steps=1", "logger=csv")
+    run = hbfl("train", "reward._target_=test_imitation.flat", *SHORT, "trainer.max_steps=1")
     assert not load_policy(run.folder / "policy.ckpt").seen.complete

@@ -28,13 +28,14 @@ SOURCES = [*tiny.SOURCES[:4], tiny.SOURCES[0], "Kind"]
 TEXTS = [*tiny.REFERENCES[:4], tiny.REFERENCES[0], ""]
 
 
-@pytest.fixture(scope="module", params=["bilstm_cnn", "encoder"])
+@pytest.fixture(scope="module", params=["bilstm_cnn", "encoder", "int8"])
 def estimator(request, tmp_path_factory):
     torch.manual_seed(0)
     if request.param == "bilstm_cnn":
         return BiLstmCnn.untrained(tiny.SOURCES + tiny.REFERENCES, 350, 8, 4, 3, 0.5).eval()
     folder = tiny.save_model("encoder", tmp_path_factory.mktemp("encoder"))
-    estimator = EncoderEstimator.pretrained([str(folder), f"{folder}:1"], 32, 100, 20).eval()
+    names, int8 = [str(folder), f"{folder}:1"], request.param == "int8"
+    estimator = EncoderEstimator.pretrained(names, 32, 100, 20, int8).eval()
     sources = tiny.SOURCES * 2
     features = estimator.featurize(sources, [*tiny.REFERENCES, "7", *sources[1:200]])
     estimator.calibrate(features, Scale(0.5, 0.1))

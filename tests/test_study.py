@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import tiny
-from launch import BRIEF
+from launch import SHORT
 
 from hbfl.data.demo.raters import make_pair, make_raters
 from hbfl.feedback.questionnaire import closing_answers
@@ -20,6 +20,7 @@ from hbfl.io.errors import UserError
 from hbfl.io.reading import read_lines
 from hbfl.io.tables import write_table
 from hbfl.io.writing import write_lines
+from hbfl.policies import load_policy, translate
 from hbfl.sheets.choice import choose_items, ratable
 from hbfl.sheets.layout import assign
 
@@ -137,10 +138,10 @@ def test_the_loop_from_study_to_translation(hbfl, experiment, demo, tmp_path, fe
     assert results["alpha/raw"] > 0.2 and results["intra/mean"] > 0.2
     assert results[f"{feedback}/difficulty/mean"] == 7 and "not read" not in checked.stderr
 
-    trained = hbfl("train", f"ratings.path={sheets}", "trainer.max_steps=40", *BRIEF)
+    trained = hbfl("train", f"ratings.path={sheets}", *SHORT)
     assert trained.results["test/bleu"] > trained.results["baseline/bleu"] + 2
     text = (demo / "adapt.test.de").read_text()
-    run = hbfl("translate", f"policy.checkpoint={trained.folder}/policy.ckpt", stdin=text)
+    run = hbfl("translate", f"policy.checkpoint={trained.folder}", stdin=text)
     assert run.stdout.splitlines() == read_lines(trained.folder / "test.hyp")
 
 
@@ -244,6 +245,20 @@ def test_a_lone_policy_is_set_against_its_samples(hbfl, experiment, tmp_path):
     ]
     run = hbfl("study", *job, cwd=tmp_path)
     assert pd.read_csv(run.folder / "key.csv")["system"].value_counts().tolist() == [10, 10]
+
+
+@pytest.mark.parametrize("precision", [32, "int8"])
+def test_a_lone_policy_offers_its_beams_outputs(hbfl, experiment, tmp_path, precision):
+    write_texts(tmp_path)
+    policy = experiment("baseline").folder / "policy.ckpt"
+    job = ["sources=text.de", f"policies=[{policy}]", "items=10", f"precision={precision}"]
+    key = pd.read_csv(hbfl("study", *job, cwd=tmp_path).folder / "key.csv")
+    best = key[key["system"].str.startswith("1: ")]
+    assert (
+        best["translation"].tolist()
+        == translate(load_policy(policy), best["source"].tolist()).texts
+    )
+    assert key.groupby("source").size().tolist() == [4] * 5
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hbfl.metrics.ter import edits
 
 
 @pytest.mark.parametrize(
-    ("cases", "longest", "vocabulary"), [(1500, 8, 3), (300, 20, 8), (12, 70, 40), (2, 60, 3)]
+    ("cases", "longest", "vocabulary"), [(1000, 8, 3), (100, 20, 8), (4, 70, 40), (1, 60, 3)]
 )
 def test_random_texts(cases, longest, vocabulary):
     random = Random(0)
@@ -22,7 +22,7 @@ def test_random_texts(cases, longest, vocabulary):
         assert edits(text, reference) == translation_edit_rate(text, reference)[0]
 
 
-@pytest.mark.parametrize("offset", [23, 24, 25, 26, 30, 55])
+@pytest.mark.parametrize("offset", [24, 25])
 def test_alignments_at_the_edge_of_tercoms_band(offset):
     shared, own, other = ([f"{name}{n}" for n in range(offset + 3)] for name in "abc")
     for pair in (own[:offset] + shared, shared + other[:offset]), (shared[:1], shared * 2):

@@ -7,14 +7,12 @@ import sys
 import pandas as pd
 import pytest
 import sacrebleu
-from launch import BRIEF
+from launch import BRIEF, SHORT
 from test_config import EXPERIMENTS
 
 from hbfl.__main__ import COMMANDS
 from hbfl.io.reading import read_lines
 from hbfl.io.writing import write_lines
-
-SHORT = ["trainer.max_steps=60", *BRIEF]
 
 
 def gain(run):
@@ -39,7 +37,7 @@ def test_every_experiment_runs_and_learns(experiment, demo, name):
     assert results["test/bleu"] == pytest.approx(sacrebleu.corpus_bleu(output, [references]).score)
     assert results["test/bleu"] > 50 and (run.folder / "policy.ckpt").exists()
     if stage == "adapt":
-        assert gain(run) > 2 and results["p_value/bleu"] < 0.01 and results["steps"] == 60
+        assert gain(run) > 2 and results["p_value/bleu"] < 0.01 and results["steps"] == 20
 
 
 def test_the_gain_comes_from_the_ratings(hbfl, experiment):
@@ -49,7 +47,7 @@ def test_the_gain_comes_from_the_ratings(hbfl, experiment):
 
 @pytest.mark.parametrize("learner", ["best_of_k", "dpo", "supervised"])
 def test_the_other_learners_learn(hbfl, learner):
-    assert gain(hbfl("train", f"learner={learner}", "trainer.max_steps=40", *BRIEF)) > 2
+    assert gain(hbfl("train", f"learner={learner}", *SHORT)) > 2
 
 
 def test_without_any_reference_a_run_learns_and_makes_up_no_score(hbfl, experiment, demo, tmp_path):
@@ -66,7 +64,7 @@ def test_without_any_reference_a_run_learns_and_makes_up_no_score(hbfl, experime
 
 
 def test_a_run_that_learns_nothing_returns_its_start(hbfl):
-    run = hbfl("train", "reward=constant", "trainer.max_steps=2", "logger=csv")
+    run = hbfl("train", "reward=constant", *SHORT, "trainer.max_steps=2")
     assert gain(run) == run.results["best_step"] == 0
     assert "No step beat the starting policy" in run.stderr
 

@@ -63,7 +63,7 @@ def permuted(targets: pd.DataFrame, seed: int) -> pd.DataFrame:
     """The control: ratings dealt out anew over the items, and preferences flipped at random."""
     random, result = np.random.default_rng(seed), targets.copy()
     rated = (targets["feedback"] == "cardinal").to_numpy()
-    result.loc[rated, "target"] = random.permutation(targets["target"][rated].to_numpy())
+    result.loc[rated, "target"] = random.permutation(targets["target"][rated].tolist())
     if (flipped := ~rated & (random.random(len(targets)) < 0.5)).any():
         result.loc[flipped, "target"] = 1 - targets["target"][flipped]
         result.loc[flipped, ["wins", "losses"]] = targets.loc[

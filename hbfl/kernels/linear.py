@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from hbfl.kernels.int8 import Int8Linear, has_int8
 
+_TINY = 32  # inputs: oneDNN would take longer to compile such a product than to run it
 _packed: ContextVar[dict[object, Any] | None] = ContextVar("packed", default=None)
 _int8: ContextVar[bool] = ContextVar("int8", default=False)
 
@@ -82,7 +83,7 @@ def compute_dtype(weight: Tensor) -> torch.dtype:
 def pack(weight: Tensor, dtype: torch.dtype) -> Tensor:
     """A weight in the form that `packed_linear` is fastest with. It has no gradient."""
     weight = weight.detach().to(dtype)
-    return _reorder(weight) if _suits_onednn(weight) else weight
+    return _reorder(weight) if _suits_onednn(weight) and weight.shape[1] > _TINY else weight
 
 
 def packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

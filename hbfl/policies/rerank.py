@@ -11,7 +11,7 @@ NBest = Sequence[Sequence[str]]
 def n_best_rewards(sources: Sequence[str], n_best: NBest, reward: Callable[..., Tensor]) -> Tensor:
     """[..., sources, n] for a reward that gives [..., N]. A missing output has NaN."""
     repeated = [source for source, texts in zip(sources, n_best, strict=True) for _ in texts]
-    rewards = reward(repeated, [text for texts in n_best for text in texts])
+    rewards = reward(repeated, [text for texts in n_best for text in texts]).float()
     counts = torch.tensor(list(map(len, n_best)), dtype=torch.long)
     found = torch.arange(max(counts.tolist(), default=1)) < counts[:, None]
     table = rewards.new_full((*rewards.shape[:-1], *found.shape), torch.nan)

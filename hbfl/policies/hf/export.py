@@ -19,7 +19,7 @@ from hbfl.policies.search import beam_search
 if TYPE_CHECKING:
     from hbfl.policies.hf.policy import HfPolicy
 
-_TRIED, _CHARACTERS, _RATIO = 4, 100, 1.0  # sources, their length, and that of their outputs
+_TRIED, _CHARACTERS, _RATIO = 4, 60, 1.0  # sources, their length, and that of their outputs
 _ANY_SOURCES = ["Hello, world.", "1, 2, 3"]
 
 
