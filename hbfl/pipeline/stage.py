@@ -17,6 +17,7 @@ from pytorch_lightning import seed_everything
 from hbfl.data.batching import ResumableDataModule
 from hbfl.io import Diverged, UserError, digest_texts
 from hbfl.io.writing import PROGRESS, copy_file
+from hbfl.kernels.heap import release_free_memory
 from hbfl.models.checkpoint import CheckpointedModel
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.job import Job
@@ -118,6 +119,7 @@ class Stage:
             else:
                 results = store(folder := job.run.folder)
             gc.collect()  # the trainer's reference cycles hold the model and its optimiser
+            release_free_memory()
             if cached and self.last:
                 copy_file(folder / file, job.run.folder / file)
             prefix = "" if self.last else f"{self.name}/"

@@ -10,6 +10,7 @@ from pytorch_lightning.callbacks import EarlyStopping
 from torch import Tensor
 
 from hbfl.io import Diverged
+from hbfl.kernels.heap import release_free_memory
 from hbfl.runs.console import Bar, say
 
 
@@ -102,6 +103,21 @@ class StopOnNonFiniteLoss(Callback):
                 f"The loss is {loss.item()} at step {trainer.global_step + 1}. "
                 "Lower the learning rate, or use trainer.precision=32."
             )
+
+
+class ReleaseMemory(Callback):
+    """Before a step's peaks of memory. For a small model it would cost more time than it is worth."""
+
+    _LARGE = 20_000_000  # trainable weights
+
+    def __init__(self, module: LightningModule) -> None:
+        self.large = sum(w.numel() for w in module.parameters() if w.requires_grad) > self._LARGE
+
+    def release(self, *_: Any, **__: Any) -> None:
+        if self.large:
+            release_free_memory()
+
+    on_before_backward = on_train_batch_end = on_validation_end = release
 
 
 class Progress(Callback):

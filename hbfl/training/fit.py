@@ -74,7 +74,7 @@ def fit(
         callbacks = [best, *averages, hooks.StopOnNonFiniteLoss(), hooks.Progress(title, verbose)]
         if selection.patience:
             callbacks.append(hooks.StopEarly(module.monitor, module.maximize, selection.patience))
-        callbacks.append(SeedEachBatch(data.batches.seed))
+        callbacks += [hooks.ReleaseMemory(module), SeedEachBatch(data.batches.seed)]
         callbacks += [SaveProgress(progress.path)] if progress else []
         logger, plugins = _TrackerLogger(tracker), [ExternalProcesses(), *filter(None, [progress])]
         trainer = logger.trainer = make_trainer({**options, "plugins": plugins}, logger, *callbacks)
