@@ -23,6 +23,7 @@ BRIEF = ["estimator.trainer.max_epochs=4", "estimator.control=false", "rerank=fa
 SHORT = [*BRIEF, "trainer.max_steps=20", "learner.lr=6e-4", "policy.beam_size=1"]
 SHORT += ["imitation.trainer.max_steps=10", "safeguards.averaging=0.5"]
 SMALL = ["policy.model.embedding=16", "policy.model.hidden=16", "policy.beam_size=1"]
+SMALL += ["policy.max_length_ratio=0.1", "estimator.audit_cases=5", "rerank=false"]
 SMALL += ["estimator.model.hidden=4", "estimator.model.filters=2", "skip_checks=learnable"]
 SMALL += ["estimator.control=false", "estimator.model.embedding=8"]
 

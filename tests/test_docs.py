@@ -16,13 +16,16 @@ from hbfl.policies import load_policy, translate
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALLER = {
-    "study": ["items=40"],
+    "study": ["items=20"],
+    "translate": ["policy.max_length_ratio=0.2"],
     "train": [
         "estimator.name=encoder/model",
         "estimator.trainer.max_steps=5",
         "trainer.max_steps=2",
         "learner.max_tokens=200",
         "estimator.audit_cases=4",
+        "estimator.damage.samples=4",
+        "policy.max_length_ratio=0.2",
         "skip_checks=[language,learnable]",  # random models write no language
     ],
 }

@@ -77,4 +77,6 @@ def test_a_lora_run_leaves_a_plain_model(hbfl, own_files, tmp_path):
         name.endswith(("_proj.weight", "fc1.weight", "fc2.weight")) for name in changed
     )
     policy = load_policy(run.folder / "policy.ckpt")
-    assert translate(policy, tiny.SOURCES[16:24]).texts == read_lines(run.folder / "test.hyp")
+    assert translate(policy, tiny.SOURCES[16:24], 1, 0.2).texts == read_lines(
+        run.folder / "test.hyp"
+    )

@@ -9,7 +9,7 @@ import sys
 
 import pandas as pd
 import pytest
-from launch import SHORT, SMALL
+from launch import SMALL
 from test_reliability_command import Page
 
 from hbfl.reporting.runs import StoredRun
@@ -42,7 +42,7 @@ def test_a_sweep_shares_its_stages_and_leaves_one_wandb_run_per_job(hbfl, tmp_pa
 
 def test_table_3_is_one_sweep_on_one_set_of_hypotheses(hbfl, cache_dir):
     quick = ["estimator.auxiliary.sources=50", "estimator.trainer.max_epochs=1", "logger=csv"]
-    run = hbfl("train", "-m", "+sweep=table3", *quick, *SMALL[3:])
+    run = hbfl("train", "-m", "+sweep=table3", *quick, *SMALL[4:])
     jobs = [json.loads((run.folder / str(job) / "results.json").read_text()) for job in range(4)]
     assert [job["ratings/raters"] for job in jobs] == [16, 16, 14, 14]
     assert ["filter/threshold" in job for job in jobs] == [False, True, False, True]
@@ -62,8 +62,9 @@ def test_a_learning_curve_encodes_its_texts_once(hbfl, own_files, tmp_path):
 
 def test_one_command_makes_the_papers_tables_and_figure(hbfl, demo):
     files = [f"ratings.{kind}={demo}/{kind}.csv" for kind in ("cardinal", "pairwise")]
-    files += ["bootstrap=20"]
-    run = hbfl("train", "+sweep=paper", *files, *SHORT, "trainer.max_steps=2")
+    quick = ["bootstrap=20", "pretrain.trainer.max_epochs=1", "trainer.max_steps=2"]
+    quick += ["estimator.trainer.max_epochs=1"]
+    run = hbfl("train", "+sweep=paper", *files, *SMALL, *quick, "logger=csv")
     report = run.folder / "report"
     tables = {path.stem: pd.read_csv(path) for path in report.glob("tables/*.csv")}
     assert {name: len(table) for name, table in tables.items()} == {

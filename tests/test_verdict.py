@@ -58,7 +58,10 @@ RERANKED = {
         ({"p_value/chrf": 0.01}, "had mixed results"),
         ({"p_value/bleu": 0.06}, "did not change significantly"),
         ({"p_value/bleu": 0.06, "best_step": 50}, "raise trainer.max_steps"),
-        ({"test/bleu": 18.0}, "got worse, with -2.0 BLEU and -1.0 chrF; keep the starting model"),
+        (
+            {"test/bleu": 18.0, "best_step": 50},
+            "got worse, with -2.0 BLEU and -1.0 chrF; keep the starting model",
+        ),
         ({"best_step": 0}, "is unchanged"),
         ({"test/seen_sources": 3}, "a leak of test sources inflates"),
         ({"simulated": True}, "On simulated data, the model"),
@@ -100,7 +103,7 @@ def test_a_run_reports_its_reranked_system_and_the_control(hbfl, experiment, dem
 
 
 def test_noise_stops_a_run_but_not_the_control(hbfl, own_files, demo, tmp_path):
-    ratings = pd.read_csv(demo / "cardinal.csv")[["source", "translation", "rating"]]
+    ratings = pd.read_csv(demo / "cardinal.csv")[["source", "translation", "rating"]][:400]
     ratings.to_csv(tmp_path / "true.csv", index=False)
     ratings["rating"] = np.random.default_rng(0).permutation(ratings["rating"])
     ratings.to_csv(tmp_path / "noise.csv", index=False)

@@ -116,9 +116,9 @@ def _advice(results: Results) -> str:
         return "next, try a lower learner.lr" + ", or more ratings" * rated
     if "test/bleu" not in results:
         return "next, have raters compare test.hyp with baseline.hyp, using hbfl study"
-    if _gains(results, "test", "baseline", "p_value")[1] == {True}:
+    if (signs := _gains(results, "test", "baseline", "p_value")[1]) == {True}:
         control = "next, run ratings.permute=true to see how much of the gain is due to the ratings"
         return control if rated else "it is ready for hbfl translate"
-    if results.get("best_step") == results.get("steps"):
+    if not signs and results.get("best_step") == results.get("steps"):
         return "validation was still rising, so next raise trainer.max_steps"
     return "keep the starting model for now" + ", and collect more ratings" * rated

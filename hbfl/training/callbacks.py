@@ -106,7 +106,7 @@ class StopOnNonFiniteLoss(Callback):
 
 
 class ReleaseMemory(Callback):
-    """Before a step's peaks of memory. For a small model it would cost more time than it is worth."""
+    """Before a step's peaks of memory. For a small model it is not worth the time."""
 
     _LARGE = 20_000_000  # trainable weights
 
