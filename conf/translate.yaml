@@ -6,7 +6,7 @@ defaults:
 
 estimator:
   checkpoint: null
-  rank_penalty: 0
+  rank_penalty: null  # null: the run's own, or 0
 input: null
 output: null
 precision: 32

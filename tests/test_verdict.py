@@ -81,6 +81,8 @@ def test_one_learnable_type_of_feedback_or_too_few_ratings_do_not_stop_a_run():
 
     assert unlearnable(audit(-0.1, 0.2))
     assert not unlearnable(audit(-0.1, 0.2) | audit(0.1, 0.3, "pairwise/"))
+    both = audit(-0.1, 0.2) | audit(0.1, 0.3, "pairwise/")
+    assert "learned the pairwise ratings" in verdict("estimator", both)
     assert not any(map(unlearnable, [{}, audit(-0.4, 0.6), audit(None, None)]))
 
 
@@ -122,6 +124,10 @@ def test_noise_stops_a_run_but_not_the_control(hbfl, own_files, demo, tmp_path):
     estimator = load_estimator(tmp_path / "control/estimator.ckpt")
     own, other = estimator.score_with_control(ratings["source"][:9].tolist(), ["The bench."] * 9)
     assert not own.equal(other)
+    given = ["estimator.checkpoint=control/estimator.ckpt", "ratings.permute=true"]
+    assert "this is the control" in hbfl(*job, *given, "hydra.run.dir=given", cwd=tmp_path).stdout
+    used = load_estimator(tmp_path / "given/estimator.ckpt")
+    assert used.score(ratings["source"][:9].tolist(), ["The bench."] * 9).equal(other)
 
 
 def test_a_dry_run_lists_the_stages_and_leaves_the_folder_alone(hbfl, own_files, tmp_path):

@@ -22,9 +22,9 @@ def job(settings: TrainSettings, folder: Path) -> None:
         with resumable(folder), tracked_run(folder, settings) as run:
             _train(settings, run)
     show_training(results := read_results(folder))
-    show_files(folder, [name for name in _FILES if name in settings.outputs])
     if results.get("stopped"):
-        raise UserError(results["verdict"])
+        raise UserError(f"{results['verdict']} The audit is in {folder / 'report.html'}.")
+    show_files(folder, [name for name in _FILES if name in settings.outputs])
     if error := results.get("export_error"):
         raise UserError(f"{error} Use policy.ckpt with hbfl translate.")
 

@@ -28,7 +28,7 @@ _RERANKED = 5  # the beam that reranking takes for a greedy model
 
 class RerankerSettings(Section):
     checkpoint: UserPath | None
-    rank_penalty: NonNegativeFloat
+    rank_penalty: NonNegativeFloat | None
 
 
 class TranslateSettings(CommandSettings):
@@ -72,14 +72,15 @@ def _best_system(settings: TranslateSettings) -> TranslateSettings:
         results, used = read_results(run), json.loads(read_text(run / "settings.json"))["policy"]
     except (LookupError, ValueError) as error:
         raise UserError(f"The record of {run} is damaged. Give {run / 'policy.ckpt'}.") from error
+    if results.get("stopped"):
+        raise UserError(f"The run in {run} stopped before it trained a policy.")
     search = {name: given or used[name] for name, given in policy.decoding.items()}
     policy = policy.model_copy(update={**search, "checkpoint": run / "policy.ckpt"})
     if results.get("rerank/chosen") and not estimator.checkpoint:
         say("Reranking by the run's estimator, which validated better than the model alone.")
-        tuned = {
-            "checkpoint": run / "estimator.ckpt",
-            "rank_penalty": results["rerank/rank_penalty"],
-        }
+        given = estimator.rank_penalty
+        penalty = results["rerank/rank_penalty"] if given is None else given
+        tuned = {"checkpoint": run / "estimator.ckpt", "rank_penalty": penalty}
         estimator = estimator.model_copy(update=tuned)
     return settings.model_copy(update={"policy": policy, "estimator": estimator})
 
@@ -116,7 +117,7 @@ def _translator(
     def translator(sources: list[str]) -> list[str]:
         with autocast(device, settings.precision):
             found = translate(policy, sources, width, config.max_length_ratio, n_best)
-            texts, penalty = found.texts, settings.estimator.rank_penalty
+            texts, penalty = found.texts, settings.estimator.rank_penalty or 0.0
             if estimator:
                 texts = rerank(sources, found.n_best, estimator.score, penalty)
         found.report_cuts()

@@ -40,15 +40,23 @@ _FOLDS = 5
 def given_estimator(job: Job) -> Ref[Estimator] | None:
     if not (path := job.settings.estimator.checkpoint):
         return None
-    style = bool(job.settings.safeguards.style)
+    style, permute = bool(job.settings.safeguards.style), job.settings.ratings.permute
 
     def read() -> Estimator:
         model = Estimator.load(path).to(job.device)
+        if permute:
+            if not model.control_weights:
+                raise UserError(
+                    f"{path} has no control for ratings.permute. Give the ratings in its place."
+                )
+            model.load_state_dict(model.control_weights, strict=False)
+            job.run.results["ratings/permuted"] = True
         if not style:
             model.ignore_style()
         return model
 
-    estimator = Ref(key_of({"checkpoint": digest_file(path), "style": style}), read)
+    recipe = {"checkpoint": digest_file(path), "style": style, "permute": permute}
+    estimator = Ref(key_of(recipe), read)
     if "language" not in job.settings.skip_checks:
         estimator.view.check_languages(job.inputs.languages)
     job.leaks.inherit("estimator", estimator.view.seen)

@@ -57,7 +57,7 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
         if len(items) < 2:
             say("Too few well-rated translations to imitate.")
             return None
-        if judge and not _beat_policy(valid, policy, judge.view, settings.policy.decoding):
+        if judge and not _beat_policy(best, policy, judge.view, settings.policy.decoding):
             say("The estimator prefers the model's own translations to the best-rated ones.")
             return None
         say(f"Imitating the best-rated translations of {len(items):,} sources")
@@ -91,9 +91,15 @@ def _held_out(best: pd.DataFrame, seed: int) -> Corpus:
     return Corpus(rows["source"].tolist(), rows["translation"].tolist())
 
 
-def _beat_policy(rated: Corpus, policy: Policy, judge: Estimator, decoding: dict[str, Any]) -> bool:
-    own = translate(policy, rated.sources, **decoding).texts
-    theirs, ours = judge.score(rated.sources * 2, rated.references + own).view(2, -1)
+def _beat_policy(
+    best: pd.DataFrame, policy: Policy, judge: Estimator, decoding: dict[str, Any]
+) -> bool:
+    """On sources that the judge was not fitted to, as far as there are any."""
+    seen = np.isin(hash_sources(best["source"]), judge.seen.hashes)
+    rows = best if (~seen).sum() < _LEAST else best[~seen]
+    sources, rated = rows.sample(min(len(rows), _MOST), random_state=0).to_numpy().T.tolist()
+    own = translate(policy, sources, **decoding).texts
+    theirs, ours = judge.score(sources * 2, rated + own).view(2, -1)
     return bool(theirs.mean() > ours.mean())
 
 

@@ -6,33 +6,34 @@ from hbfl.runs import Results
 
 _LEVEL = 0.05  # of significance
 _WEAK = 0.4  # an interval of rho that holds 0 and reaches above this says only that data are few
+_RHO = "estimator/spearman_human"
 _JUDGED = {"bleu": "BLEU", "chrf": "chrF"}
 
 
 def unlearnable(results: Results) -> bool:
     """Whether the audit shows, for each type of feedback, that the estimator learned no ratings."""
-    keys = [key for key in results if key.endswith("estimator/spearman_human")]
+    keys = [key for key in results if key.endswith(_RHO)]
     intervals = [(_get(results, f"{key}_low"), _get(results, f"{key}_high")) for key in keys]
     return bool(keys) and all(low <= 0 and high < _WEAK for low, high in intervals)
 
 
 def estimator_verdict(results: Results) -> str:
-    return f"{_estimator(results).capitalize()}{_evidence(results)}."
+    return f"{_estimator(results).capitalize()}."
 
 
 def verdict(stage: str, results: Results) -> str:
     """Did the model improve, by how much, what did the ratings add, and what is next?"""
     if results.get("stopped"):
         parts = [
-            f"training stopped because {_estimator(results)}{_evidence(results)}",
+            f"training stopped because {_estimator(results)}",
             "check the raters with hbfl reliability and collect more ratings, or add "
             "skip_checks=learnable to train regardless",
         ]
     elif stage == "estimator":
-        better = "check the raters with hbfl reliability, and collect more ratings"
-        learned = _get(results, "estimator/spearman_human_low") > 0
-        advice = "next, train a model with +experiment=recommended" if learned else better
-        parts = [_estimator(results) + _evidence(results), advice]
+        advice = "check the raters with hbfl reliability, and collect more ratings"
+        if _learned_type(results) is not None:
+            advice = "next, train a model with +experiment=recommended"
+        parts = [_estimator(results), _ratings_share(results) or advice]
     elif stage == "adapt":
         parts = [_change(results), _ratings_share(results), _advice(results)]
     elif "test/bleu" in results:
@@ -49,23 +50,28 @@ def _get(results: Results, key: str) -> float:
     return value if isinstance(value, int | float) else math.nan
 
 
+def _learned_type(results: Results) -> str | None:
+    """The prefix of a type of feedback whose interval of rho lies above 0."""
+    prefixes = "", "cardinal/", "pairwise/"
+    return next((p for p in prefixes if _get(results, f"{p}{_RHO}_low") > 0), None)
+
+
 def _estimator(results: Results) -> str:
+    prefix = (learned := _learned_type(results)) or ""
+    rho, low, high = (_get(results, f"{prefix}{_RHO}{end}") for end in ("", "_low", "_high"))
+    length = _get(results, f"{prefix}length_only/spearman_human")
+    ratings = f"the {prefix.replace('/', ' ')}ratings"
     if unlearnable(results):
-        return "the estimator cannot learn these ratings"
-    if not _get(results, "estimator/spearman_human_low") > 0:
-        return "too few ratings are held out to show that the estimator learned them"
-    if _get(results, "estimator/spearman_human") <= _get(results, "length_only/spearman_human"):
-        return "the estimator follows the ratings no better than length does"
-    return "the estimator learned the ratings"
-
-
-def _evidence(results: Results) -> str:
-    rho, low, high = (_get(results, f"estimator/spearman_human{e}") for e in ("", "_low", "_high"))
-    length = _get(results, "length_only/spearman_human")
+        finding = "the estimator cannot learn these ratings"
+    elif learned is None:
+        finding = "too few ratings are held out to show that the estimator learned them"
+    elif rho <= length:
+        finding = f"the estimator follows {ratings} no better than length does"
+    else:
+        finding = f"the estimator learned {ratings}"
     alone = "" if math.isnan(length) else f", and {length:.2f} for length alone"
-    return (
-        "" if math.isnan(low) else f" (held-out rho {rho:.2f}, from {low:.2f} to {high:.2f}{alone})"
-    )
+    evidence = f" (held-out rho {rho:.2f}, from {low:.2f} to {high:.2f}{alone})"
+    return finding if math.isnan(low) else finding + evidence
 
 
 def _gains(results: Results, after: str, before: str, p: str) -> tuple[str, set[bool]]:
@@ -120,5 +126,5 @@ def _advice(results: Results) -> str:
         control = "next, run ratings.permute=true to see how much of the gain is due to the ratings"
         return control if rated else "it is ready for hbfl translate"
     if not signs and results.get("best_step") == results.get("steps"):
-        return "validation was still rising, so next raise trainer.max_steps"
+        return "it is from the last step, so more steps may help: raise trainer.max_steps"
     return "keep the starting model for now" + ", and collect more ratings" * rated

@@ -103,6 +103,9 @@ class SaveProgress(Callback):
         for name, weight in pl_module.named_parameters(remove_duplicate=False):
             if not weight.requires_grad:
                 checkpoint["state_dict"].pop(name, None)
+        for name, buffer in pl_module.named_buffers():
+            if buffer.dtype == torch.int8:  # quantised weights are frozen too
+                checkpoint["state_dict"].pop(name, None)
         # Lightning counts the coming batch as done already.
         batches = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
         batches["is_last_batch"] = False

@@ -7,6 +7,7 @@ from typing import Any
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.strategies import DDPStrategy
 
 from hbfl.io import UserError
 from hbfl.training.devices import usable_accelerator
@@ -38,7 +39,9 @@ def make_trainer(
         build = partial(Trainer, **settings, logger=logger)
         trainer = build(callbacks=list(callbacks))
         if trainer.num_devices > 1:
-            trainer = build(callbacks=list(callbacks), strategy="ddp_find_unused_parameters_true")
+            # Buffers are frozen, or follow from the whole batch, so the ranks' stay equal.
+            ddp = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
+            trainer = build(callbacks=list(callbacks), strategy=ddp)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UserError(f"trainer: {error}") from error
     return trainer
