@@ -41,6 +41,7 @@ class Benchmarks:
                 settings = ["data=custom", "policy=hf", f"policy.name={model}", "learner.lr=1e-7"]
                 settings += [f"data.adapt.{part}={self.folder}/test" for part in ("valid", "test")]
                 settings += [f"data.adapt.train={self.folder}/train", "safeguards=none"]
+                settings += ["data.exclude_test=false"]
                 settings += ["reward=chrf", "reward._target_=benchmarks.ours.TimedChrf"]
                 settings += [f"policy.max_length_ratio={ratio}", f"trainer.precision={precision}"]
                 settings += self._scratch(f"{Path(model).name}-{precision}")

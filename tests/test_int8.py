@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from hbfl.kernels import int8
 from hbfl.kernels.elementwise import gelu_tanh, rms_norm
 from hbfl.kernels.int8 import Int8Embedding, Int8Linear
-from hbfl.kernels.linear import int8_inference, linear
+from hbfl.kernels.linear import int8_inference, linear, output_logits
 from hbfl.rewards import EncoderEstimator
 
 
@@ -43,6 +43,13 @@ def test_only_inference_inside_the_context_is_in_int8():
     with int8_inference():
         assert linear(x, weight).equal(Int8Linear(weight)(x))
     assert_close(linear(x, weight), x @ weight.T)
+
+
+def test_the_largest_logits_are_exact():
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(9, 40), torch.randn(3000, 40), torch.randn(3000)
+    with int8_inference():
+        assert_close(output_logits(x, weight, bias).topk(5), (x @ weight.T + bias).topk(5))
 
 
 def test_an_int8_estimator_has_the_features_of_a_float_one(tmp_path):

@@ -15,7 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from hbfl.kernels.int8 import Int8Linear, has_int8
+from hbfl.kernels.topk import topk
 
+_EXACT = 16  # logits per row
 _TINY = 32  # inputs: oneDNN would take longer to compile such a product than to run it
 _packed: ContextVar[dict[object, Any] | None] = ContextVar("packed", default=None)
 _int8: ContextVar[bool] = ContextVar("int8", default=False)
@@ -53,6 +55,16 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         result: Tensor = _OnednnLinear.apply(rows, _dense(weight), bias)  # type: ignore[no-untyped-call]
         return result if x.ndim == 2 else result.view(*x.shape[:-1], -1)
     return nn.functional.linear(x, weight, bias)
+
+
+def output_logits(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`linear` on [n, D]. int8 blurs these logits most, so the largest are recomputed exactly."""
+    logits = linear(x, weight, bias)
+    if not (_int8.get() and x.is_cpu):
+        return logits
+    _, best = topk(logits, _EXACT)
+    exact = x[:, None] @ nn.functional.embedding(best, weight).mT
+    return logits.scatter_(1, best, exact[:, 0] + bias[best])
 
 
 def joint_linear(x: Tensor, *layers: Any) -> Tensor:

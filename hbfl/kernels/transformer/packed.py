@@ -8,7 +8,7 @@ from torch.nn.functional import embedding, pad
 
 from hbfl.data.tokens import Memory, Predictions, Tokens
 from hbfl.kernels.grid import Grid
-from hbfl.kernels.linear import linear
+from hbfl.kernels.linear import linear, output_logits
 from hbfl.kernels.transformer.families import FAMILIES
 from hbfl.kernels.transformer.layers import Context, KeyValues, as_bias, project, run_stack
 from hbfl.kernels.transformer.tree import prefix_tree
@@ -60,7 +60,7 @@ class PackedTransformer:
         return Context(layers, as_bias(memory.mask)[:, None, None])
 
     def project(self, states: Tensor) -> Tensor:
-        return linear(states, self.head, self.bias)
+        return output_logits(states, self.head, self.bias)
 
 
 def _grid_of(mask: Tensor) -> Grid:
