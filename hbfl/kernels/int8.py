@@ -116,5 +116,6 @@ def quantize(model: Any, stored: bool = False) -> None:
     for name, module in modules.items():
         if type(module) is (nn.Embedding if module is table else nn.Linear):
             weight = module.weight.to("meta") if stored else module.weight
-            layer = Int8Embedding(weight) if module is table else Int8Linear(weight, module.bias)
+            bias = getattr(module, "bias", None)
+            layer = Int8Embedding(weight) if module is table else Int8Linear(weight, bias)
             model.set_submodule(name, layer)

@@ -40,7 +40,7 @@ def make_trainer(
         trainer = build(callbacks=list(callbacks))
         if trainer.num_devices > 1:
             # Buffers are frozen, or follow from the whole batch, so the ranks' stay equal.
-            ddp = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
+            ddp = DDPStrategy(find_unused_parameters=True, forward_sync_buffers=False)
             trainer = build(callbacks=list(callbacks), strategy=ddp)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UserError(f"trainer: {error}") from error
