@@ -27,10 +27,10 @@ class Evaluation:
         self.decoding = job.settings.policy.decoding
         self._n_best: dict[str, list[list[str]]] = {}  # by the policy's key
 
-    def planned(self, *starts: Ref[Policy], adapted: bool = False) -> Callable[[], None]:
+    def planned(self, start: Ref[Policy], adapted: bool = False) -> Callable[[], None]:
         """Add the test to the job's plan. Returns what to call when it starts."""
         job, sources = self.job, self.test.sources
-        searches = adapted + sum(not job.cache.holds("baseline", self._key(p)) for p in starts)
+        searches = adapted + (not job.cache.holds("baseline", self._key(start)))
         seconds = partial(job.forecast.translating, sources, searches * len(sources))
         return job.plan.add("test", seconds, cached=not searches)
 

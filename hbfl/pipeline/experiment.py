@@ -15,7 +15,7 @@ from hbfl.pipeline.reranking import Reranking
 from hbfl.pipeline.settings.train import TrainSettings
 from hbfl.pipeline.stage import Ref
 from hbfl.policies import Policy
-from hbfl.reporting.verdict import unlearnable
+from hbfl.reporting.verdict import policy_changed, unlearnable
 from hbfl.runs import Run, say, warn
 from hbfl.runs.folder import begin
 from hbfl.training.devices import describe_device
@@ -99,7 +99,7 @@ def _adapt(job: Job) -> Work:
         if evaluation and announce:
             announce()
             before = evaluation.cached_output(start)
-            changed = results.get("best_step") or results.get("imitation/best_step")
+            changed = policy_changed(results)
             after = evaluation.translate(policy, job.run.folder) if changed else before
             evaluation.record(after, before)
         if estimator:

@@ -40,7 +40,7 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
     if settings.reward.get("shuffle"):
         permute = np.random.default_rng(settings.seed).permutation
         targets = targets.assign(target=targets.groupby("feedback")["target"].transform(permute))
-    valid = job.corpus("valid", False) if job.inputs.has_corpus("adapt.valid") else Corpus([], [])
+    valid = job.referenced_valid
     if not valid.references:
         valid, judge = _held_out(best_translations(targets), settings.seed), estimator
         if not judge or len(valid.sources) < _LEAST or job.format_1:

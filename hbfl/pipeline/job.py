@@ -80,6 +80,15 @@ class Job:
         corpus = corpus.filled() if corpus.references else corpus
         return corpus.where(self.leaks.keep(split, corpus.sources))
 
+    @cached_property
+    def referenced_valid(self) -> Corpus:
+        """The validation set if it has references, and else an empty corpus."""
+        if self.inputs.has_corpus("adapt.valid"):
+            valid = self.corpus("valid", need_references=False)
+            if valid.references:
+                return valid
+        return Corpus([], [])
+
     def pretraining_files(self, split: str) -> ParallelFiles:
         files = self.inputs.files(f"pretrain.{split}", without=self.leaks.excluded)
         self.leaks.keep_hashed("pretrain", files.hashes)

@@ -2,7 +2,6 @@
 
 from torch import Tensor
 
-from hbfl.data.corpus import Corpus
 from hbfl.data.languages import as_written
 from hbfl.io import write_lines
 from hbfl.metrics.comparison import compare
@@ -22,9 +21,7 @@ _NAMES = {"test": "reranked", "baseline": "control", "p_value": "p_value_control
 class Reranking:
     def __init__(self, job: Job, evaluation: Evaluation | None) -> None:
         self.job, self.evaluation = job, evaluation
-        given = job.inputs.has_corpus("adapt.valid")
-        valid = job.corpus("valid", need_references=False) if given else Corpus([], [])
-        self.valid = valid if valid.references else Corpus([], [])
+        self.valid = job.referenced_valid
         self.announce = job.plan.add("reranking", self._seconds)
 
     def run(self, policy: Ref[Policy], estimator: Ref[Estimator]) -> None:

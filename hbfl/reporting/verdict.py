@@ -81,7 +81,7 @@ def _gains(results: Results, after: str, before: str, p: str) -> tuple[str, set[
     return words, {gain > 0 for n, gain in gains.items() if _get(results, f"{p}/{n}") < _LEVEL}
 
 
-def _changed(results: Results) -> bool:
+def policy_changed(results: Results) -> bool:
     return bool(results.get("best_step") or results.get("imitation/best_step"))
 
 
@@ -90,7 +90,7 @@ def _leak(results: Results) -> str:
 
 
 def _change(results: Results) -> str:
-    if not _changed(results):
+    if not policy_changed(results):
         return "the model did not improve on validation, and is unchanged"
     if "test/bleu" not in results:
         return "the model has changed, but without test references no score shows if it improved"
@@ -118,7 +118,7 @@ def _advice(results: Results) -> str:
     rated = any(key.endswith("ratings/rows") for key in results)
     if results.get("ratings/permuted"):
         return "what a run on the true ratings gains beyond it is theirs"
-    if not _changed(results):
+    if not policy_changed(results):
         return "next, try a lower learner.lr" + ", or more ratings" * rated
     if "test/bleu" not in results:
         return "next, have raters compare test.hyp with baseline.hyp, using hbfl study"
