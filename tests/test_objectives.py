@@ -14,8 +14,10 @@ from hbfl.data.tokens import Tokens
 from hbfl.learners.baselines import RunningMean
 from hbfl.learners.objectives import (
     best_of_k,
+    cpo,
     dpo,
     effective_sample_size,
+    grpo,
     mrt,
     opl,
     opl_weights,
@@ -23,7 +25,7 @@ from hbfl.learners.objectives import (
     rloo,
 )
 from hbfl.learners.off_policy import OffPolicyLearner, PreferenceLearner
-from hbfl.learners.on_policy import OnPolicyLearner
+from hbfl.learners.on_policy import NBestLearner, OnPolicyLearner
 from hbfl.policies.scoring import log_probs
 from hbfl.rewards.losses import bradley_terry_loss, mse_loss
 
@@ -132,6 +134,32 @@ def test_an_off_policy_step_is_the_papers_formula():
 def test_best_of_k_trains_on_each_sources_best_sample():
     log_p, rewards = leaf([[-1.0, -2.0], [-3.0, -4.0]]), torch.tensor([[0.0, 1], [5, 2]])
     assert gradient(best_of_k(log_p, rewards), log_p).tolist() == [[0, -0.5], [-0.5, 0]]
+
+
+def test_grpo_by_hand():
+    # Rewards of 1, 2 and 3 have a standard deviation of 1. Equal ones teach nothing.
+    log_p, lengths = leaf([[-1.0, -2, -3], [-1, -1, -1]]), torch.tensor([[2, 3, 4], [1, 1, 1]])
+    loss = grpo(log_p, torch.tensor([[1.0, 2, 3], [7, 7, 7]]), lengths)
+    expected = torch.tensor([[1 / 2, 0, -1 / 4], [0, 0, 0]]) / 6
+    assert_close(gradient(loss, log_p), expected, atol=1e-5, rtol=0)
+
+
+def test_cpo_by_hand():
+    # The best is nine times as likely as the worst, so with beta = 1/2 it wins with 3/4.
+    log_p = leaf([[math.log(0.01), -7, math.log(0.09)]])
+    loss = cpo(log_p, torch.tensor([[0.0, 1, 2]]), torch.tensor([[3, 3, 4]]), beta=0.5)
+    assert loss.item() == pytest.approx(-math.log(0.75) - math.log(0.09) / 4)
+    assert_close(gradient(loss, log_p), torch.tensor([[1 / 8, 0, -1 / 8 - 1 / 4]]))
+
+
+def test_an_n_best_step_is_the_risk_over_the_best_outputs():
+    policy, k = Bigram(), 15  # a beam that holds every output
+    reward = lambda _, texts: list(map(reward_of, texts))  # noqa: E731
+    options = {"k": k, "temperature": 1.0, "baseline": False}
+    learner = NBestLearner(policy, setup(partial(mrt, alpha=1.0)), reward, penalties(), **options)
+    exact = gradient(expected_reward(policy, 1, 1.0), policy.table)
+    assert len(policy.outputs()) == k
+    assert_close(gradient(learner.training_step(["1"]), policy.table), -exact)
 
 
 def test_a_preference_step_is_dpo():

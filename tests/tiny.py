@@ -15,6 +15,7 @@ from hbfl.learners.module import LearnerSetup
 from hbfl.learners.penalties import Penalties
 from hbfl.learners.validation import Validation
 from hbfl.models.subwords import Subwords
+from hbfl.pipeline.components import Bound
 from hbfl.policies import GruPolicy
 from hbfl.policies.base import Policy
 from hbfl.training.optimization import Optimization
@@ -167,7 +168,7 @@ LENGTH_CONTROL = SimpleNamespace(max_ratio=1.5, momentum=0.8, gain=0.7, leeway=0
 
 def setup(objective, sources=("0",), references=("0",)):
     validation = Validation(Corpus(list(sources), list(references)), "de", "en", 50, 0.15)
-    return LearnerSetup(objective, Optimization(0.1), validation)
+    return LearnerSetup(Bound(objective, {}), Optimization(0.1), validation)
 
 
 def penalties(**weights):

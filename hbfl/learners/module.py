@@ -15,11 +15,15 @@ from hbfl.training.optimization import Optimization, OptimizedModule
 from hbfl.training.ranks import RankShard
 
 
+def _search(policy: Policy, sources: list[str], at_start: bool) -> list[str]:
+    return translate(policy, sources).texts
+
+
 class LearnerSetup(NamedTuple):
-    objective: Callable[..., Tensor]
+    objective: Callable[..., Tensor]  # ignores keywords that it has no use for
     optimization: Optimization
     validation: Validation
-    beam_size: int | None = None
+    search: Callable[[Policy, list[str], bool], list[str]] = _search  # for validation
     max_length_ratio: float | None = None
     prefix: str = ""  # of the logged names
 
@@ -35,7 +39,7 @@ class BanditLearnerModule(OptimizedModule):
     def __init__(self, policy: Policy, setup: LearnerSetup) -> None:
         super().__init__(setup.optimization)
         self.policy, self.objective, self.validation = policy, setup.objective, setup.validation
-        self.beam_size, self.max_length_ratio = setup.beam_size, setup.max_length_ratio
+        self.search, self.max_length_ratio = setup.search, setup.max_length_ratio
         self.prefix, self.monitor = setup.prefix, setup.prefix + setup.validation.monitor
         policy.disable_dropout()
 
@@ -46,8 +50,9 @@ class BanditLearnerModule(OptimizedModule):
         return BanditLog(*texts, collect(reward, *texts))
 
     def validation_step(self, sources: list[str]) -> dict[str, float]:
-        shard, search = RankShard(len(sources)), (self.beam_size, self.max_length_ratio)
-        texts = shard.gather_texts(translate(self.policy, sources[shard.rows], *search).texts)
+        shard = RankShard(len(sources))
+        own = self.search(self.policy, sources[shard.rows], not self.global_step)
+        texts = shard.gather_texts(own)
         scores = self.validation.scores(texts, self.reward, self.global_step)
         self.log_dict({f"{self.prefix}valid/{k}": v for k, v in scores.items()}, batch_size=1)
         return scores

@@ -1,10 +1,12 @@
 """The objectives, as losses to minimise. Shapes: B sources, k samples of each.
 
-An on-policy objective takes log p_tau [B, k] and the rewards less their baseline [B, k].
+An on-policy objective takes log p_tau [B, k] and the rewards less their baseline [B, k], and if it
+names them, the `lengths` [B, k] in tokens.
 """
 
 from pydantic import PositiveFloat
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from hbfl.rewards.losses import bradley_terry_loss
 
@@ -33,6 +35,25 @@ def rloo(log_probs: Tensor, rewards: Tensor) -> Tensor:
     """REINFORCE with the leave-one-out baseline b_i = mean_{j != i} r_j (Ahmadian et al., 2024)."""
     k = rewards.shape[1]
     return reinforce(log_probs, (rewards - rewards.mean(1, keepdim=True)) * k / (k - 1))
+
+
+def grpo(log_probs: Tensor, rewards: Tensor, lengths: Tensor) -> Tensor:
+    """-mean A log p_tau(y) / |y|, with A = (r - mean_i r_i) / std_i r_i (Shao et al., 2024).
+
+    Samples serve one update, so the probability ratio is 1 and its clipping never acts.
+    """
+    advantages = (rewards - rewards.mean(1, keepdim=True)) / (rewards.std(1, keepdim=True) + 1e-4)
+    return -(advantages * log_probs / lengths).mean()
+
+
+def cpo(log_probs: Tensor, rewards: Tensor, lengths: Tensor, beta: PositiveFloat) -> Tensor:
+    """-log sigma(beta log(p_w / p_l)) - log p_w per token (Xu et al., 2024).
+
+    w and l are a source's translations with the highest and the lowest reward.
+    """
+    best, worst = rewards.argmax(1, keepdim=True), rewards.argmin(1, keepdim=True)
+    won, lost = log_probs.gather(1, best), log_probs.gather(1, worst)
+    return -logsigmoid(beta * (won - lost)).mean() - won.sum() / lengths.gather(1, best).sum()
 
 
 def best_of_k(log_probs: Tensor, rewards: Tensor) -> Tensor:

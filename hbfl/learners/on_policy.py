@@ -1,9 +1,13 @@
-"""Learning from the policy's own samples."""
+"""Learning from the policy's own translations: its samples, or the n best of its beam."""
+
+from itertools import cycle, islice
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from hbfl.data.tokens import Tokens
+from hbfl.io import Diverged
 from hbfl.kernels.linear import inference
 from hbfl.learners.baselines import RunningMean
 from hbfl.learners.module import BanditLearnerModule, LearnerSetup, reference_policy
@@ -11,6 +15,7 @@ from hbfl.learners.penalties import Penalties
 from hbfl.policies import Policy
 from hbfl.policies.sampling import sample
 from hbfl.policies.scoring import log_probs
+from hbfl.policies.search import beam_search
 from hbfl.rewards.base import Reward, collect
 from hbfl.training.ranks import RankShard
 
@@ -48,11 +53,12 @@ class OnPolicyLearner(BanditLearnerModule):
         log_p, rewards = diagnostics.pop("log_p"), diagnostics["reward"]
         shaped = self.penalties(rewards, diagnostics)
         baseline = self.baseline(shaped) if self.baseline else rewards.new_zeros(())
-        loss = self.objective(log_p, shaped - baseline)
+        lengths = diagnostics["output_length"]
+        loss = self.objective(log_p, shaped - baseline, lengths=lengths)
         self._log_training(
             loss=loss,
             baseline=baseline,
-            entropy=-log_p.sum() / diagnostics["output_length"].sum(),
+            entropy=-log_p.sum() / lengths.sum(),
             **{name: values.mean() for name, values in diagnostics.items()},
         )
         return loss
@@ -66,7 +72,7 @@ class OnPolicyLearner(BanditLearnerModule):
         """For each of k samples per source: log p_tau, the reward, and the diagnostics."""
         source = self.policy.source_batch(sources)
         rows = torch.arange(len(sources), device=self.device).repeat_interleave(self.k)
-        tokens, known = sample(self.policy, source, self.k, self.temperature, self.max_length_ratio)
+        tokens, known = self._candidates(source)
         sequences = tokens.unpad()
         texts = [x for x in sources for _ in range(self.k)], self.policy.detokenize(sequences)
         found = self.validation.diagnostics(*texts) | {
@@ -75,8 +81,25 @@ class OnPolicyLearner(BanditLearnerModule):
             "output_length": tokens.lengths.float(),
         }
         scored = source, rows, tokens, self.temperature
+        found["log_p"] = log_probs(self.policy, *scored, known)
         if self.reference:
             with inference():
-                found["kl"] = known - log_probs(self.reference, *scored)
-        found["log_p"] = log_probs(self.policy, *scored, known)
+                found["kl"] = found["log_p"] - log_probs(self.reference, *scored)
         return found
+
+    def _candidates(self, source: Tokens) -> tuple[Tokens, Tensor | None]:
+        """k translations of each source, and their log p_tau if finding them gives it."""
+        return sample(self.policy, source, self.k, self.temperature, self.max_length_ratio)
+
+
+class NBestLearner(OnPolicyLearner):
+    """Takes the k best of a beam in place of samples: the outputs that a search chooses among."""
+
+    learns_from = "n_best"
+
+    def _candidates(self, source: Tokens) -> tuple[Tokens, None]:
+        found = beam_search(self.policy, source, self.k, self.max_length_ratio, self.k)
+        if not all(found):
+            raise Diverged("The model's probabilities are not finite.")
+        filled = [ids for ranked in found for ids in islice(cycle(ranked), self.k)]
+        return Tokens.pad(filled, self.device), None

@@ -70,7 +70,7 @@ def adapt(
     def seconds() -> float:
         sources, size, forecast = items["source"].tolist(), settings.data.batch_size, job.forecast
         steps = planned_steps(stage.options, len(items) / size)
-        samples = config.k * (config.learns_from == "samples")
+        samples = config.k * (config.learns_from in ("samples", "n_best"))
         return (
             forecast.training(sources, steps, size, max(3, 1 + samples))
             + forecast.estimating(sources, steps * size * samples * bool(estimator))

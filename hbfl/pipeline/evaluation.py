@@ -37,9 +37,7 @@ class Evaluation:
     def translate(self, policy: Ref[Policy], folder: Path) -> list[str]:
         model = policy.view
         say(f"Translating {len(self.test.sources):,} test sentences")
-        # Where the search finishes a whole beam anyway, its n best come free.
-        width = self.decoding["beam_size"] or model.beam_size
-        n_best = width if model.search_rules().fills_beam else 1
+        n_best = model.free_n_best(self.decoding["beam_size"])
         result = translate(
             model, self.test.sources, n_best=n_best, progress=folder / PROGRESS, **self.decoding
         )

@@ -52,7 +52,8 @@ def fine_tune(
             stage.optimization(task.lr),
             Validation(valid, *stage.job.inputs.languages, **limits),
             prefix="" if stage.last else f"{stage.name}/",
-            **settings.policy.decoding,
+            max_length_ratio=settings.policy.max_length_ratio,
+            search=stage.job.searches.best,
         )
         module: BanditLearnerModule = task.learner(policy, setup, reward=task.reward)
         sizes = task.batch_size, task.max_tokens, settings.seed

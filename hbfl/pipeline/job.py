@@ -17,6 +17,7 @@ from hbfl.io import UserError
 from hbfl.pipeline.forecast import Forecast
 from hbfl.pipeline.inputs import Inputs
 from hbfl.pipeline.plan import Plan
+from hbfl.pipeline.searches import Searches
 from hbfl.pipeline.settings.train import TrainSettings
 from hbfl.runs import Run, say
 from hbfl.runs.folder import stored_format
@@ -31,6 +32,7 @@ class Job:
         self.inputs = Inputs(settings)
         self.cache = self.inputs.cache
         self.plan = Plan()
+        self.searches = Searches(self.cache, settings.policy.decoding)
         self.hardware = settings.trainer.model_dump(include=_HARDWARE, exclude_none=True)
 
     @cached_property

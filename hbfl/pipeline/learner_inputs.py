@@ -41,6 +41,7 @@ def _rated(feedback: str, job: Job) -> pd.DataFrame:
 # By `learner.learns_from`.
 ITEMS: dict[str, Callable[[Job], pd.DataFrame]] = {
     "samples": _sources,
+    "n_best": _sources,
     "references": _references,
     "ratings": partial(_rated, "cardinal"),
     "preferences": partial(_rated, "pairwise"),

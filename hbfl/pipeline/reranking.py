@@ -9,7 +9,7 @@ from hbfl.metrics.sacre import SacreScorer
 from hbfl.pipeline.evaluation import Evaluation
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.stage import Ref
-from hbfl.policies import Policy, translate
+from hbfl.policies import Policy
 from hbfl.policies.rerank import NBest, choose, n_best_rewards
 from hbfl.rewards import Estimator
 from hbfl.runs import say
@@ -27,13 +27,13 @@ class Reranking:
     def run(self, policy: Ref[Policy], estimator: Ref[Estimator]) -> None:
         """Tune the rank penalty on validation, and test with it."""
         self.announce()
-        job, judge, ratio = self.job, estimator.view, self.job.settings.policy.max_length_ratio
+        job, judge = self.job, estimator.view
         if (width := job.settings.policy.beam_size or policy.view.beam_size) == 1:
             say("Greedy search leaves nothing to rerank.")
             return
         penalties, gain = [0.0, 0.0], 0.0
         if self.valid.sources:
-            n_best = translate(policy.view, self.valid.sources, width, ratio, width).n_best
+            n_best = job.searches.n_best(policy.view, self.valid.sources, width)
             tables = n_best_rewards(self.valid.sources, n_best, judge.score_with_control)
             (penalties[0], gain), (penalties[1], _) = (self._tune(n_best, t) for t in tables)
         job.run.results.update({"rerank/rank_penalty": penalties[0], "rerank/chosen": gain > 0})

@@ -84,6 +84,10 @@ class Policy(CheckpointedModel):
     def search_rules(self) -> SearchRules:
         return SearchRules()
 
+    def free_n_best(self, width: int | None = None) -> int:
+        """The outputs that a search finds anyway: all of the beam's, if it finishes a whole one."""
+        return (width or self.beam_size) if self.search_rules().fills_beam else 1
+
     def is_stop(self, tokens: Tensor) -> Tensor:
         stops = tokens == self.eos
         for token in self.other_stops:

@@ -90,7 +90,7 @@ class EstimatorSettings(StageSettings):
 class LearnerSettings(StageSettings):
     max_tokens: PositiveInt
     objective: Component
-    learns_from: Literal["samples", "ratings", "preferences", "references"]
+    learns_from: Literal["samples", "n_best", "ratings", "preferences", "references"]
     temperature: PositiveFloat
     k: Annotated[int, Field(gt=0, le=1000)]
     min_k: PositiveInt
