@@ -13,7 +13,7 @@ hydra:
     sweep: {_target_: hbfl.cli.command.Sweep}
   help:
     footer: |-
-      Settings are key=value. Quote values with special characters: "key='für = alle.csv'".
+      Settings are key=value, and lists are key=[a,b].
       hydra.run.dir=DIR chooses the run folder. -m key=a,b,c runs a sweep into multirun/.
       --cfg job prints every setting with its value.
     template: |

@@ -7,7 +7,7 @@ defaults:
   - _self_
 
 bootstrap: 1000  # resamples per interval of agreement; 0 for no intervals
-# Checks that are wrong about your files: scale, copies, ids, direction, language, learnable.
+# Checks that are wrong about your files: scale, copies, ids, criteria, direction, language, learnable.
 skip_checks: []
 
 data:
@@ -19,10 +19,14 @@ data:
   batch_size: 20  # sources per learner step
 
 ratings:
-  path: null  # ratings of either type; null: the data's own
+  path: null  # ratings of either type: a file, a folder or a list; null: the data's own
   cardinal: null  # or one file per type, so that a sweep can use both
   pairwise: null
   raters: null  # the columns of a sheet that has one for each rater; null: recognised
+  items: null  # likewise for a sheet with a row for each rater; all: those that hold answers
+  where: {}  # +ratings.where.COLUMN=VALUE keeps only these rows
+  labels: {a: [], b: [], tie: [], skip: [], scale: []}  # a file's own answers; scale: worst first
+  mqm: {critical: 5, major: 5, minor: 1, minor_punctuation: 0.1, non_translation: 25}  # per error
   feedback: null  # the type to use: cardinal, pairwise or all; null: what you gave, else cardinal
   higher_is_better: true  # false for error counts and ranks
   level: interval  # of the scale, for alpha: nominal (any labels), ordinal, interval or ratio

@@ -20,10 +20,15 @@ hydra:
         hbfl reliability                             the demo: simulated raters
 
       A file has one row per judgement: rater, item (or the texts), and rating or preference.
-      Spreadsheets, folders, and exports of Label Studio, Argilla and Appraise work too.
+      Spreadsheets, folders, and exports of Label Studio, Argilla, Appraise and Pearmut work too,
+      as does MQM. Where a file is not understood, the error ends with the settings that read it.
+      With known systems, it also says which one the raters prefer.
 
       ratings.columns.rater=NAME    other column names; likewise item, rating, source, ...
       ratings.raters=[A,B]          the columns of a sheet that has one for each rater
+      ratings.items=all             a sheet with a row for each rater, as a survey gives
+      +ratings.where.COLUMN=VALUE   only these rows: one criterion, one language pair
+      ratings.labels.a=[ours]       a file's own answers; likewise b, tie, skip, and scale
       ratings.texts=FILE            the texts, for judgements that have only ids
       ratings.questionnaire=FILE    rater, feedback and a score from 1 (hard) to 10 (easy)
       ratings.level=                interval, ordinal, nominal (any labels), ratio

@@ -1,6 +1,6 @@
 # How to read a table of ratings or translations.
 ratings:
-  texts: null  # a file with the texts, for judgements that have only ids
+  texts: null  # a file with the texts, for judgements that have only ids; or a list of files
   columns:  # the file's own name for a standard column
     rater: null
     item: null
@@ -10,6 +10,7 @@ ratings:
     translation_b: null
     rating: null
     preference: null
+    correction: null
     reference: null
     system: null
     system_a: null

@@ -69,7 +69,7 @@ imitation:  # before the learner, train on each source's best-rated translation
 
 learner:
   lr: ${policy.lr.on_policy}
-  learns_from: samples  # or the given ratings, preferences or references themselves
+  learns_from: samples  # or a beam's n_best, or the given ratings, preferences or references
   temperature: 0.5  # tau
   k: 5  # samples per source
   min_k: 1  # the least that the objective can learn from
@@ -128,7 +128,7 @@ hydra:
                      policy.lora=RANK for large models
       estimator=     bilstm_cnn, encoder (with estimator.name=); or estimator.checkpoint=FILE
       imitation.*    enabled=true: first train on the best-rated translations, as recommended does
-      learner=       mrt, rloo, reinforce, best_of_k, opl, dpo, supervised;
+      learner=       mrt, rloo, grpo, reinforce, best_of_k, cpo, opl, dpo, supervised;
                      learner.temperature=, learner.k=, learner.lr=
       optimizer=     adam, adamw, adafactor; schedule= constant, linear; for the last stage
       reward=        estimator; the controls constant and shuffled; the ceilings sbleu and chrf

@@ -2,8 +2,13 @@ defaults:
   - command
   - accelerator
   - decoding
+  - languages
   - _self_
 
+policy:
+  name: null
+reward:
+  _target_: null
 estimator:
   checkpoint: null
   rank_penalty: null  # null: the run's own, or 0
@@ -15,12 +20,14 @@ hydra:
   job: {name: translate}
   help:
     header: |-
-      Translate text with a policy checkpoint, one line out for each line in.
+      Translate text with a run, a checkpoint or a Hugging Face model, one line out for each line in.
 
         hbfl translate policy.checkpoint=RUN/policy.ckpt input=text.de output=text.en
         cat text.de | hbfl translate policy.checkpoint=RUN/policy.ckpt > text.en
 
       policy.checkpoint=RUN      a run's folder: the system that validated best, reranked or not
+      policy.name=NAME           a hub name or folder, with data.source_lang= and data.target_lang=
+      reward._target_=mine.comet choose among the beam's outputs by a function of your own
       estimator.checkpoint=FILE  choose among the beam's outputs by this estimator's reward
       estimator.rank_penalty=    what each rank below the beam's first costs, in units of reward
       policy.beam_size=          1 is greedy; the default is the model's own

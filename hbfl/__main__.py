@@ -21,6 +21,11 @@ def main() -> None:
         print("Usage: hbfl COMMAND [key=value ...], or hbfl COMMAND --help\n")
         print("\n".join(f"  {command:<13}{job}" for command, job in COMMANDS.items()))
         return
+    if name in {"-V", "--version"}:
+        from importlib.metadata import version
+
+        print(f"hbfl {version('hbfl')}")
+        return
     if name not in COMMANDS:
         sys.exit(f"Error: there is no command {name}. Choose from: {', '.join(COMMANDS)}.")
     del sys.argv[1]

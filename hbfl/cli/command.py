@@ -5,20 +5,24 @@ import gc
 import importlib
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from hbfl.cli.arguments import for_hydra, quoted
 from hbfl.cli.errors import explain, fail, is_expected
 from hbfl.io import UserError, provenance, write_text
 from hbfl.pipeline.settings.base import CommandSettings, TrackedSettings, parse
@@ -32,6 +36,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout has it alongside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
+_KEEP_NOTHING = {"translate", "score", "evaluate", "cache"}
 S = TypeVar("S", bound=CommandSettings)
 
 
@@ -77,17 +82,22 @@ def run_command(name: str) -> None:
     atexit.register(gc.freeze)  # and a second to one more at the end
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Hydra takes -m only before or after all overrides.
-    sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))
+    sys.argv[1:] = for_hydra(sys.argv[1:])
 
     @hydra.main(config_path=str(CONF), config_name=name, version_base="1.3")
     def launch(config: DictConfig) -> None:
         with provenance.recording():
-            _launch(config, _command(name))
+            try:
+                launch_job(config, _command(name))
+            except Exception as error:
+                if is_expected(error) and HydraConfig.get().mode != RunMode.MULTIRUN:
+                    fail(error, _keys(name))  # before Hydra adds a line of its own
+                raise
 
     try:
         try:
-            launch()
+            with _run_folder(name):
+                launch()
         except Exception:
             _report_sweep()
             raise
@@ -96,8 +106,33 @@ def run_command(name: str) -> None:
         sys.exit(130)
     except Exception as error:
         if is_expected(error):
-            fail(error)
+            fail(error, _keys(name))
         raise
+
+
+@contextmanager
+def _run_folder(name: str) -> Iterator[None]:
+    """A command whose results go elsewhere keeps a run folder only if it is given one."""
+    named = any(re.match(r"\+*hydra\.run\.dir=|-", word) for word in sys.argv[1:])
+    if named or name not in _KEEP_NOTHING:
+        yield
+        return
+    with TemporaryDirectory() as folder:
+        sys.argv.append(f"hydra.run.dir={quoted(folder)}")
+        yield
+
+
+def _keys(name: str) -> Iterator[str]:
+    """Those of a command's settings and groups, composed only if an error asks for them."""
+
+    def paths(node: Any, prefix: str = "") -> Iterator[str]:
+        for key, value in node.items() if isinstance(node, dict) else ():
+            yield prefix + key
+            yield from paths(value, f"{prefix}{key}.")
+
+    GlobalHydra.instance().clear()
+    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        yield from [*paths(OmegaConf.to_container(hydra.compose(name))), "hydra.run.dir"]
 
 
 def _command(name: str) -> Command[Any]:
@@ -130,7 +165,7 @@ def _names(command: str, settings: CommandSettings) -> list[str]:
     return [f"{command}.log", ".hydra", "settings.json", "provenance.json", *settings.outputs]
 
 
-def _launch(config: DictConfig, command: Command[Any]) -> None:
+def launch_job(config: DictConfig, command: Command[Any]) -> None:
     runtime = HydraConfig.get()
     folder, name = Path(runtime.runtime.output_dir), runtime.job.name
     swept = runtime.mode == RunMode.MULTIRUN
@@ -144,9 +179,9 @@ def _launch(config: DictConfig, command: Command[Any]) -> None:
                 _record_command(folder, config)  # so that the sweep's report can name the job
                 raise
         holding = _holding(folder, name, settings)
-        refuse_foreign(folder, _names(name, settings))
         with _logging_to(logging.NullHandler()):
             if command.preview(settings, folder):
+                refuse_foreign(folder, _names(name, settings))
                 return
         with holding:
             if claim(folder, settings.model_dump(mode="json"), runtime.overrides.task):
@@ -156,15 +191,17 @@ def _launch(config: DictConfig, command: Command[Any]) -> None:
             if not command.records_inputs:
                 record_inputs(folder)
     except Exception as error:
-        expected = is_expected(error)
         if swept:
             complain(f"Job {runtime.job.num} failed: {explain(error)}")
-            if expected:
+            if is_expected(error):
                 message = f"Not all jobs of the sweep finished. In {folder}: {explain(error)}"
                 raise UserError(message) from error
-        elif expected:
-            fail(error)  # before Hydra adds a line of its own
         raise
+    finally:
+        if not any("hydra.run.dir" in word for word in runtime.overrides.hydra) and not swept:
+            with suppress(OSError):  # Hydra has made it, and the job left nothing there
+                folder.rmdir()
+                folder.parent.rmdir()
 
 
 def _holding(folder: Path, name: str, settings: CommandSettings) -> AbstractContextManager[None]:
@@ -213,13 +250,21 @@ def _logging_to(handler: logging.Handler) -> Iterator[None]:
         root.handlers = others
 
 
+def _title(job: Any) -> str:
+    """The overrides that tell a job from the others of its sweep, and then the shortest."""
+    record = Path(job.sweep.dir, "multirun.yaml") if job.mode == RunMode.MULTIRUN else None
+    shared = OmegaConf.load(record).hydra.overrides.task if record and record.exists() else []
+    words = sorted(job.overrides.task, key=lambda word: (word in shared, len(word)))
+    return ",".join(words)[:120]
+
+
 def tracked_run(folder: Path, config: TrackedSettings) -> AbstractContextManager[Run]:
     """Open the job's run, with one W&B run per job and one group per sweep."""
     if (logger := config.logger).kind == "csv":
         return open_run(folder, CsvTracker(folder))
     if HydraConfig.initialized():
         job = HydraConfig.get()
-        kind, title = job.job.name, job.job.override_dirname[:120]
+        kind, title = job.job.name, _title(job)
         sweep = Path(job.sweep.dir).name if job.mode == RunMode.MULTIRUN else None
     else:  # the report that follows a sweep's jobs
         kind, title, sweep = "report", "", folder.parent.name

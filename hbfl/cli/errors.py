@@ -3,6 +3,8 @@
 import errno
 import re
 import sys
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import NoReturn
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -22,9 +24,26 @@ def is_expected(error: Exception) -> bool:
     return isinstance(error, _EXPECTED) or lacks_memory
 
 
-def fail(error: Exception) -> NoReturn:
-    complain(f"Error: {explain(error)}")
+def fail(error: Exception, keys: Iterable[str] = ()) -> NoReturn:
+    """`keys` are the settings that an unknown one may have been meant for."""
+    message = explain(error)
+    if (unknown := re.match(r"Unknown setting (\S+)\.", message)) and (
+        meant := _closest(unknown[1], list(keys))
+    ):
+        message = f"{unknown[0]} Did you mean {' or '.join(meant)}?"
+    complain(f"Error: {message}")
     sys.exit(1)
+
+
+def _closest(key: str, keys: list[str]) -> list[str]:
+    """A slip of the pen, or the right name in the wrong section."""
+    name = key.rpartition(".")[2]
+    misplaced = [other for other in keys if other.rpartition(".")[2] == name and other != key]
+    return (
+        get_close_matches(key, keys, 1, 0.9)
+        or misplaced[:3]
+        or get_close_matches(key, keys, 1, 0.75)
+    )
 
 
 def explain(error: Exception) -> str:
@@ -39,10 +58,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"Cannot write {error.filename or 'a temporary file or a log'}: {error.strerror}."
     if isinstance(error, OverrideParseException):
-        return (
-            f"Cannot parse {error.override}. Settings are key=value; quote a value with "
-            "special characters or accents: \"key='value'\"."
-        )
+        return f"Cannot parse {error.override}. Settings are key=value, with no space at the =."
     if isinstance(error, MissingConfigException) and error.options:
         return f"There is no {error.missing_cfg_file}. Choose from: {', '.join(error.options)}."
     if unknown := re.match(r"Could not override '(.+?)'\.", first_line):

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from hbfl.agreement.analysis import Analysis, analyze
+from hbfl.agreement.systems import compare_systems
 from hbfl.cli.command import Command, tracked_run
 from hbfl.feedback.questionnaire import closing_answers, read_questionnaire
 from hbfl.io import write_bytes, write_text
@@ -14,7 +15,13 @@ from hbfl.pipeline.settings.inputs import RELIABILITY_FILES, InputSettings
 from hbfl.reporting.advice import advice
 from hbfl.reporting.page import render
 from hbfl.reporting.plots import filter_figure
-from hbfl.reporting.reliability import agreement_table, comparison_lines, difficulty_table
+from hbfl.reporting.reliability import (
+    agreement_table,
+    comparison_lines,
+    difficulty_table,
+    systems_line,
+    systems_table,
+)
 from hbfl.reporting.terminal import SIMULATED, show_files, show_line, show_table
 from hbfl.runs import Run
 
@@ -64,6 +71,13 @@ def assess(settings: InputSettings, run: Run) -> list[str]:
         run.tracker.table("difficulty", difficulty)
         for figure, values in questionnaire.items():
             run.results.update({f"{name}/difficulty/{figure}": v for name, v in values.items()})
+    systems = {}
+    for name, analysis in analyses.items():
+        if found := compare_systems(analysis.selection.ratings):
+            prefix = f"{name}/" if len(analyses) > 1 else ""
+            run.results.update({prefix + key: value for key, value in found.results().items()})
+            run.tracker.table(f"{prefix}systems", table := systems_table(found))
+            systems[name] = table, systems_line(found)
     run.results["simulated"] = inputs.simulated
 
     tips = {name: list(advice(analysis)) for name, analysis in analyses.items()}
@@ -77,6 +91,7 @@ def assess(settings: InputSettings, run: Run) -> list[str]:
         comparison=comparison,
         difficulty=difficulty,
         advice=tips,
+        systems=systems,
         figures=figures,
     )
     write_text(run.folder / "report.html", page)
@@ -85,6 +100,9 @@ def assess(settings: InputSettings, run: Run) -> list[str]:
     for name, analysis in analyses.items():
         show_line(f"{analysis.selection.ratings.describe()}.")
         show_line("".join(f"- {tip}\n" for tip in tips[name]))
+    for table, line in systems.values():
+        show_table(list(table.columns), table.to_numpy().tolist())
+        show_line(line)
     for line in filter(None, [*comparison, banner]):
         show_line(line)
     return ["report.html", *files]

@@ -11,9 +11,10 @@ from hbfl.cli.command import Command
 from hbfl.feedback.columns import find_columns, missing_column, standard_columns
 from hbfl.feedback.formats import read_export
 from hbfl.feedback.names import CAVEAT
+from hbfl.feedback.options import ReadOptions
 from hbfl.feedback.ratings import SIDES
 from hbfl.feedback.targets import translations
-from hbfl.feedback.texts import join_texts, read_texts
+from hbfl.feedback.texts import join_texts
 from hbfl.io import UserError, check_output
 from hbfl.io.tables import Table, check_format, column_key, write_table
 from hbfl.io.tables.table import SEPARATORS, file_format
@@ -83,14 +84,14 @@ def _cells(table: Table, output: Path) -> pd.DataFrame:
 def _read(settings: ScoreSettings) -> tuple[Table, pd.DataFrame]:
     """The table as given, and its source and translation columns."""
     options, chosen = settings.ratings, settings.ratings.chosen
-    table, *others = read_export(settings.input, chosen, Counter())
+    table, *others = read_export(settings.input, ReadOptions(chosen), Counter())
     if others:
         raise UserError(
             f"{settings.input} has several sheets of translations: score one at a time."
         )
     texts = standard_columns(table, find_columns(table, chosen))
     if options.texts:
-        texts = join_texts(texts, read_texts(options.texts), options.texts)
+        texts = join_texts(texts, options.files)
     needed = ["source", *SIDES["pairwise" if "translation_a" in texts else "cardinal"]]
     if missing := [name for name in needed if name not in texts]:
         raise missing_column(table, missing[0])

@@ -1,6 +1,7 @@
 """Choose translations worth rating, and lay them out for raters."""
 
 import re
+import shlex
 from pathlib import Path
 from random import Random
 from typing import Annotated, Literal
@@ -10,6 +11,9 @@ from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
 
 from hbfl.cli.command import Command
 from hbfl.feedback.columns import as_text
+from hbfl.feedback.names import CHOICE
+from hbfl.feedback.read import read_ratings
+from hbfl.feedback.texts import read_texts
 from hbfl.io import UserError
 from hbfl.io.segments import read_aligned
 from hbfl.io.tables import write_table
@@ -25,7 +29,7 @@ from hbfl.pipeline.settings.base import (
 from hbfl.reporting.terminal import show_files, show_line
 from hbfl.runs import say, warn, write_results
 from hbfl.sheets import label_studio
-from hbfl.sheets.choice import MAX_CHARACTERS, choose_items, ratable
+from hbfl.sheets.choice import MAX_CHARACTERS, choose_items, random_items, ratable
 from hbfl.sheets.layout import assign
 from hbfl.sheets.workbook import workbook
 
@@ -42,6 +46,9 @@ class StudySettings(CommandSettings):
     translations: Annotated[list[UserPath], Listed]
     policies: Annotated[list[str], Listed]
     feedback: Literal["cardinal", "pairwise"]
+    choice: Literal["informative", "random"]
+    corrections: bool
+    rated: Annotated[list[UserPath], Listed]
     raters: Annotated[int, Field(gt=0, le=1000)] | Annotated[list[str], Listed, Field(min_length=1)]
     items: Annotated[int, Field(gt=0, le=100_000)]
     repeats: Annotated[float, Field(ge=0, le=1)]
@@ -80,7 +87,12 @@ def job(settings: StudySettings, folder: Path) -> None:
     if overlap == 1:
         warn("With one rater per item, agreement between raters cannot be measured.")
     outputs = ratable(_outputs(settings))
-    items = choose_items(outputs, feedback, settings.items, settings.data.target_lang)
+    if settings.choice == "random":
+        items = random_items(outputs, feedback, settings.items, settings.seed)
+        if same := (outputs["source"].value_counts() == 1).mean() * (feedback == "pairwise"):
+            say(f"The systems agree on {same:.0%} of the sources. Win rates will be for the rest.")
+    else:
+        items = choose_items(outputs, feedback, settings.items, settings.data.target_lang)
     if items.empty:
         raise UserError("No source has two different translations to compare.")
     if len(items) < settings.items:
@@ -92,19 +104,22 @@ def job(settings: StudySettings, folder: Path) -> None:
     if any(rows.empty for rows in sheets.values()):
         raise UserError("There are too few items for all raters to get one: raise overlap.")
 
-    write_table(folder / "key.csv", outputs[outputs["source"].isin(items["source"])])
-    write_text(folder / "label_studio" / "config.xml", label_studio.labeling_config(feedback))
+    key = outputs[outputs["source"].isin(items["source"])]
+    write_table(folder / "key.csv", key.assign(**{CHOICE: settings.choice}))
+    form = feedback, settings.corrections
+    write_text(folder / "label_studio" / "config.xml", label_studio.labeling_config(*form))
     with atomic_folder(folder / "sheets") as draft:
         for rater, rows in sheets.items():
             write_text(folder / "label_studio" / f"{rater}.json", label_studio.tasks(rater, rows))
-            write_bytes(draft / f"{rater}.xlsx", workbook(rater, rows, feedback))
+            write_bytes(draft / f"{rater}.xlsx", workbook(rater, rows, *form))
     answers = sum(map(len, sheets.values()))
     write_results(folder, {"items": len(items), "raters": len(raters), "rows": answers})
     show_line(f"{len(items):,} items for {len(raters)} raters: {answers:,} answers in all.")
     show_files(folder, ["sheets", "label_studio", "key.csv"])
     show_line("Send each rater their workbook, or make a Label Studio project of each task file.")
     show_line("Keep key.csv, which names the systems. With the filled workbooks back:")
-    show_line(f"hbfl reliability ratings.path={folder}/sheets ratings.texts={folder}/key.csv")
+    files = f"ratings.path={folder}/sheets", f"ratings.texts={folder}/key.csv"
+    show_line(shlex.join(["hbfl", "reliability", *files]))
 
 
 def _outputs(settings: StudySettings) -> pd.DataFrame:
@@ -115,15 +130,32 @@ def _outputs(settings: StudySettings) -> pd.DataFrame:
     context = {name: path for name, path in given.items() if path}
     files = context | {f"{n}: {path}": path for n, path in enumerate(settings.translations, 1)}
     table = pd.DataFrame(dict(zip(files, read_aligned(*files.values()), strict=True)))
+    if settings.rated:
+        table = table[~as_text(table["source"]).isin(_rated_sources(settings.rated))]
+        if table.empty:
+            raise UserError(f"All of {settings.sources} has been rated already.")
     count = min(len(table), _CANDIDATES * settings.items)
     table = table.iloc[Random(settings.seed).sample(range(len(table)), count)].apply(as_text)
     if settings.policies:
         table = table[table["source"] != ""].drop_duplicates("source")
         pairs = settings.items if settings.feedback == "pairwise" else (settings.items + 1) // 2
         searched = settings.lone and not settings.temperature
-        table = table[: pairs * (_SEARCHED if searched else _TRANSLATED)]
+        spare = _SEARCHED if searched or settings.choice == "random" else _TRANSLATED
+        table = table[: pairs * spare]
         table = table.assign(**_translate(settings, table["source"].tolist())).apply(as_text)
     return table.melt(list(context), var_name="system", value_name="translation")
+
+
+def _rated_sources(paths: list[Path]) -> set[str]:
+    """A study counts whole, whether or not its sheets are back."""
+    sources: set[str] = set()
+    for path in paths:
+        key = path / "key.csv"
+        table = read_texts(key) if key.is_file() else read_ratings(path).table
+        if "source" not in table:
+            raise UserError(f"{path} has no column source, so its sources cannot be left out.")
+        sources.update(table["source"])
+    return sources
 
 
 def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[str]]:
@@ -132,7 +164,7 @@ def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[st
     import torch
 
     from hbfl.data.languages import check_side
-    from hbfl.policies import HfPolicy, load_policy, translate
+    from hbfl.policies import named_policy, translate
     from hbfl.policies.sampling import sample_texts
     from hbfl.training.devices import autocast, find_device
     from hbfl.training.quiet import quiet_libraries
@@ -141,10 +173,7 @@ def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[st
     device = find_device(accelerator=settings.accelerator)
     found, languages = {}, (settings.data.source_lang, settings.data.target_lang)
     for number, name in enumerate(settings.policies, len(settings.translations) + 1):
-        if name.endswith(".ckpt"):
-            policy = load_policy(Path(name).expanduser())
-        else:
-            policy = HfPolicy.pretrained(name, *languages)
+        policy = named_policy(name, *languages)
         if policy.languages and not settings.skip_checks:
             remedy = "Give a model, or data.source_lang and data.target_lang, for your direction."
             own, other = policy.languages

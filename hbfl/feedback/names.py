@@ -3,7 +3,7 @@
 from typing import Literal
 
 # The checks for slips that a user may switch off.
-Check = Literal["scale", "copies", "ids", "direction", "language", "learnable"]
+Check = Literal["scale", "copies", "ids", "criteria", "direction", "language", "learnable"]
 
 # Other names count only where the standard one is absent.
 ALIASES = {
@@ -15,6 +15,7 @@ ALIASES = {
     "translation_b": "translation_2 mt_b hypothesis_b",
     "rating": "score",
     "preference": "choice winner",
+    "correction": "post_edit postedit post_edited post_edition pe corrected",
     "reference": "ref",
     "system": "sys_id system_id model",
     "system_a": "",
@@ -22,9 +23,31 @@ ALIASES = {
     "segment": "sid seg_id segment_id",
     "document": "doc_id document_id",
 }
+# These have other meanings too, so they count only where none of those above is present.
+_LOOSE = {
+    "rater": "evaluator worker user_id reviewer participant coder assessor annotator_ids raters",
+    "source": "original prompt src_text source_segment",
+    "translation": "target tgt target_text tgt_text hyp_text mt_text response completion candidate",
+    "translation_a": "completion_a response_a output_a answer_a target_a response_1 output_1",
+    "translation_b": "completion_b response_b output_b answer_b target_b response_2 output_2",
+    "rating": "scores ratings",
+    "system_a": "model_a",
+    "system_b": "model_b",
+}
+LOOSE_ALIASES = {column: set(_LOOSE.get(column, "").split()) for column in ALIASES}
+TEXTS = ["source", "translation", "translation_a", "translation_b"]
+ITEM_COLUMNS = {"item", "segment", "document", "system", "system_a", "system_b", *TEXTS}
+# What raters are asked about.
+CRITERIA = (
+    "adequa[ct]y|fluency|accuracy|grammar|grammaticality|style|terminology|meaning|readability"
+    "|naturalness|coherence|consistency|relevance|faithfulness|simplicity|overall|quality"
+)
 ORDER = "order_shown"  # numbers the rows of a study, so that sorting a sheet changes nothing
 ASSIGNED = "assigned_to"  # the rater whom a study's Label Studio task was made for
 CAVEAT = "hbfl_caveat"  # what a converter could not tell from an export
+BATCH = "appraise_batch"  # the batch that a row is likeliest to be from
+CHOICE = "study_choice"  # how a study chose its items, in its key
 CLOSING_COLUMNS = ["rater", "feedback", "question", "difficulty"]  # of a study's last sheet
-# Names that mark a header. REF is also a value in Appraise's files, which have no header.
-KNOWN_NAMES = {*ALIASES, *" ".join(ALIASES.values()).split()} - {"ref"}
+# Names that mark a header. REF and TGT are also values in Appraise's files, which have no header.
+KNOWN_NAMES = {*ALIASES, *" ".join([*ALIASES.values(), *_LOOSE.values()]).split()}
+KNOWN_NAMES -= {"ref", "tgt"}

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from hbfl.feedback.names import CHOICE
+
 Feedback = Literal["cardinal", "pairwise"]
 
 SIDES: dict[Feedback, list[str]] = {
@@ -34,6 +36,12 @@ class Ratings:
     numeric: bool = True  # False where the values only number the raters' labels
     skipped: Mapping[str, int] = field(default_factory=dict)  # judgements left out, by reason
     caveat: str = ""  # what the files could not tell
+    corrections: "Ratings | None" = None  # the post-edits beside them
+
+    @property
+    def corrected(self) -> bool:
+        """Whether these are post-edits: pairs that the corrected side wins."""
+        return "corrected" in self.table
 
     @property
     def sides(self) -> list[str]:
@@ -50,6 +58,8 @@ class Ratings:
     def describe(self) -> str:
         rows, raters, items, _ = self.counts().values()
         text = f"{rows:,} {self.feedback} judgements of {items:,} item{'s' * (items != 1)}"
+        if self.corrected:
+            text = f"{rows:,} corrections"
         if self.table["rater"].any():
             text += f" by {raters:,} rater{'s' * (raters != 1)}"
         reasons = ", ".join(f"{count:,} {why}" for why, count in self.skipped.items())
@@ -66,7 +76,9 @@ class Ratings:
             table["preference"] = table["value"].map(PREFERENCE_NAMES)
         elif self.numeric:
             table = table.assign(rating=pd.to_numeric(table["value"], downcast="integer"))
-        return table.drop(columns=["unit", "value", "swapped"], errors="ignore")
+        return table.drop(
+            columns=["unit", "value", "swapped", "corrected", CHOICE], errors="ignore"
+        )
 
 
 def z_scores(table: pd.DataFrame) -> "pd.Series[float]":

@@ -1,76 +1,168 @@
-"""From a file or folder of any supported format to validated ratings."""
+"""From files, folders or a DataFrame of any supported format to validated ratings."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 import pandas as pd
 
-from hbfl.feedback.columns import find_columns, missing_column, standard_columns
-from hbfl.feedback.formats import read_export, wide
-from hbfl.feedback.names import CAVEAT, Check
+from hbfl.feedback.columns import listed
+from hbfl.feedback.formats import read_export
+from hbfl.feedback.formats.withdrawn import without_withdrawn
+from hbfl.feedback.judgements import judgements
+from hbfl.feedback.names import BATCH, CAVEAT
+from hbfl.feedback.nesting import unfold
+from hbfl.feedback.options import ALL, ReadOptions, Unreadable, merged
 from hbfl.feedback.order import as_shown, refuse_copies
-from hbfl.feedback.ratings import ANSWER, SIDES, Feedback, Ratings, swap_sides, z_scores
+from hbfl.feedback.ratings import SIDES, Feedback, Ratings, swap_sides, z_scores
 from hbfl.feedback.slips import check_slips
-from hbfl.feedback.texts import drop_expanded, join_texts, read_texts
-from hbfl.feedback.values import read_numbers, read_preferences, to_numbers, unanswered
+from hbfl.feedback.texts import drop_expanded, join_texts, refuse_without_batches
+from hbfl.feedback.where import select_rows
 from hbfl.io import UserError, provenance
 from hbfl.io.tables import Table, column_key
-from hbfl.io.tables.table import JSON, SEPARATORS, WORKBOOKS, file_format
+from hbfl.io.tables.table import FORMATS, file_format
 from hbfl.runs import say
+from hbfl.runs.console import silenced
 
-_FORMATS = {*SEPARATORS, *JSON, *WORKBOOKS, ".xml"}
+Source = str | PathLike[str] | pd.DataFrame
+_MOST_HINTS = 5  # faults of one file that a refusal looks ahead to
 
 
-def read_ratings(
-    path: str | Path,
-    *,
-    columns: Mapping[str, str] | None = None,
-    texts: Path | None = None,
-    labels: bool = False,
-    higher_is_better: bool = True,
-    raters: Sequence[str] = (),
-    skip_checks: Collection[Check] = (),
-) -> Ratings:
-    """Read judgements of one type.
+def read_ratings(source: Source | Sequence[Source], **options: Any) -> Ratings:
+    """Judgements of one type. `options` are the fields of `ReadOptions`."""
+    sources = [s if isinstance(s, pd.DataFrame) else Path(s) for s in _as_list(source)]
+    options["texts"] = list(map(Path, _as_list(options.get("texts") or [])))
+    for name in {"where", "labels"} & options.keys():
+        options[name] = {key: list(map(str, _as_list(v))) for key, v in options[name].items()}
+    reading = ReadOptions(**options)
+    try:
+        return _read(sources, reading)
+    except Unreadable as refusal:
+        raise _completed(refusal, sources, reading) from refusal
 
-    `columns` maps standard column names to the file's own, `texts` is a file with the texts that
-    the judgements lack, and `labels` allows ratings that are not numbers. `raters` names the
-    columns of a sheet that has one for each rater.
-    """
-    path, chosen = Path(path), columns or {}
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _completed(
+    refusal: Unreadable, sources: list[Path | pd.DataFrame], options: ReadOptions
+) -> Unreadable:
+    """Try the refusal's options, so that it ends with all that the files need."""
+    for _ in range(_MOST_HINTS if refusal.changes else 0):
+        try:
+            with silenced():
+                _read(sources, options.changed(refusal.changes))
+            break
+        except UserError as error:
+            further = error.changes if isinstance(error, Unreadable) else {}
+            problem = error.problem if isinstance(error, Unreadable) else str(error)
+            changes, done = merged(refusal.changes, further), refusal.changes
+            refusal = Unreadable(f"{refusal.problem} After that: {problem}", changes, refusal.aside)
+            if changes == done:
+                break
+    return refusal
+
+
+def _read(sources: list[Path | pd.DataFrame], options: ReadOptions) -> Ratings:
+    origin = " and ".join(str(s) if isinstance(s, Path) else "the table" for s in sources)
     skipped: Counter[str] = Counter()
-    files = _files(path, texts)
-    tables = [table for file in files for table in read_export(file, chosen, skipped)]
-    tables = [as_shown(table) for table in tables if len(table.rows)]
-    parts = [_judgements(table, chosen, raters, labels, skipped) for table in tables]
+    files = [file for source in sources for file in _files(source, options.texts)]
+    by_file = len(sources) > 1 or any(isinstance(s, Path) and s.is_dir() for s in sources)
+    tables, parts = [], []
+    for file in files:
+        for table in _tables(file, options, skipped):
+            tables.append(table)
+            parts.append(judgements(table, options, skipped))
+            if isinstance(file, Path) and not options.texts:
+                refuse_without_batches(parts[-1], file)
     if not sum(map(len, parts)):
-        raise UserError(f"{path} holds no judgements.")
-    rows = _stack(parts, tables, by_file=path.is_dir())
-    rows["rater"] = _one_spelling(rows["rater"])
-    feedback: Feedback = "pairwise" if "preference" in rows else "cardinal"
-    if texts:
-        rows = join_texts(rows, read_texts(texts), texts)
+        raise UserError(f"{origin} holds no judgements.")
+    for part, table in zip(parts, tables, strict=True):
+        if "rater" not in part:  # each file, or each of several sheets, is one rater
+            part.insert(0, "rater", table.name if by_file else table.sheet if parts[1:] else "")
+    refuse_copies(parts, tables)
+    corrections = _corrections(parts, options, origin)
+    rated = [(p[p["answered"]], t) for p, t in zip(parts, tables, strict=True) if "value" in p]
+    if corrections and not any(len(part) for part, _ in rated):
+        return replace(corrections, skipped=+skipped)
+    rows = _stack(rated)
+    if options.texts:
+        rows = join_texts(rows, options.texts)
         if "ranking" in rows:
             rows = drop_expanded(rows, skipped)
+    caveat = next((table.rows[CAVEAT].iloc[0] for table in tables if CAVEAT in table.rows), "")
+    if BATCH in rows and not options.texts:
+        caveat = "without the batch file in ratings.texts, equal ids are taken for equal texts"
+    ratings = _validated(rows, options, origin)
+    return replace(ratings, skipped=+skipped, caveat=caveat, corrections=corrections)
+
+
+def _validated(rows: pd.DataFrame, options: ReadOptions, origin: str) -> Ratings:
+    feedback: Feedback = "pairwise" if "preference" in rows else "cardinal"
     numeric = bool(rows["value"].notna().all())
     if not numeric:
         rows["value"] = rows["rating"].str.casefold().factorize(sort=True)[0].astype(float)
     elif feedback == "cardinal":
         rows["z_score"] = z_scores(rows)
-    rows = _identify_items(rows.drop(columns="ranking", errors="ignore"), feedback, path)
-    rows = rows.reset_index(drop=True)
-    check_slips(rows, feedback == "cardinal" and higher_is_better and not labels, skip_checks)
-    if absent := set(map(column_key, raters)) - set(map(column_key, rows["rater"].unique())):
-        raise UserError(f"ratings.raters names {min(absent)}, who has no ratings in {path}.")
-    caveat = next((table.rows[CAVEAT].iloc[0] for table in tables if CAVEAT in table.rows), "")
-    rows = rows.drop(columns="origin")
-    return Ratings(feedback, rows, higher_is_better, numeric, +skipped, caveat)
+    rows = rows.drop(columns=["ranking", "answered", BATCH], errors="ignore")
+    rows = _identify_items(rows, feedback, origin).reset_index(drop=True)
+    scaled = feedback == "cardinal" and options.higher_is_better and options.level != "nominal"
+    check_slips(rows, scaled, options.skip_checks)
+    present = {ALL, *map(column_key, rows["rater"].unique())}
+    if absent := set(map(column_key, options.raters)) - present:
+        raise UserError(f"ratings.raters names {min(absent)}, who has no ratings in {origin}.")
+    return Ratings(feedback, rows.drop(columns="origin"), options.higher_is_better, numeric)
 
 
-def _files(path: Path, texts: Path | None) -> list[Path]:
-    if not path.is_dir():
+def _corrections(parts: list[pd.DataFrame], options: ReadOptions, origin: str) -> Ratings | None:
+    """Each as a preference over what it corrects. An unchanged text ties with itself."""
+    edited = [part[part["correction"] != ""] for part in parts if "correction" in part]
+    if not sum(map(len, edited)):
+        return None
+    rows = pd.concat([join_texts(p, options.texts) if options.texts else p for p in edited])
+    if "source" not in rows or rows["source"].isna().any():
+        raise UserError(f"{origin} has corrections without a source: set ratings.columns.source.")
+    sides = rows.filter(like="translation").columns.tolist()
+    rows = rows.assign(translation=rows["correction"]) if not sides else rows
+    kept = rows.columns.intersection(["rater", "source", "reference", "correction"]).tolist()
+    pairs = rows.melt(kept, sides or ["translation"], value_name="translation_b").dropna(
+        subset="translation_b"
+    )
+    pairs = (
+        pairs.drop(columns="variable").rename(columns={"correction": "translation_a"}).fillna("")
+    )
+    pairs["translation_b"] = pairs["translation_b"].replace("", None).fillna(pairs["translation_a"])
+    changed = pairs["translation_a"] != pairs["translation_b"]
+    pairs = pairs.assign(value=changed.astype(float), corrected=True)
+    return Ratings("pairwise", _identify_items(pairs, "pairwise", origin).reset_index(drop=True))
+
+
+def _tables(file: Path | pd.DataFrame, options: ReadOptions, skipped: Counter[str]) -> list[Table]:
+    """`where` may name a column of the file, or one that converting or unfolding it gives."""
+    used: set[str] = set()
+
+    def select(table: Table) -> Table:
+        table, columns = select_rows(table, options)
+        used.update(columns)
+        return table
+
+    tables = [without_withdrawn(t, skipped) for t in read_export(file, options, skipped, select)]
+    tables = [as_shown(select(unfold(table, options))) for table in tables if len(table.rows)]
+    if tables and (absent := options.where.keys() - used):
+        raise UserError(
+            f"{tables[0].origin} has no column {min(absent)} for ratings.where "
+            f"(found: {listed(tables[0].rows.columns)})."
+        )
+    return tables
+
+
+def _files(path: Path | pd.DataFrame, texts: Sequence[Path]) -> Sequence[Path | pd.DataFrame]:
+    if isinstance(path, pd.DataFrame) or not path.is_dir():
         return [path]
     if (path / "sheets").is_dir() and (path / "key.csv").exists():
         raise UserError(f"{path} is a study. Its ratings are in {path / 'sheets'}.")
@@ -78,80 +170,27 @@ def _files(path: Path, texts: Path | None) -> list[Path]:
     files = []
     for file in sorted(path.iterdir()):
         # ~$ marks Excel's lock files.
-        if file.name.startswith((".", "~$")) or (texts and file.resolve() == texts.resolve()):
+        if file.name.startswith((".", "~$")) or file.resolve() in map(Path.resolve, texts):
             continue
-        if file_format(file) in _FORMATS and file.stem.lower() != "readme":
+        if file_format(file) in {*FORMATS, ".xml"} and file.stem.lower() != "readme":
             files.append(file)
         else:
             say(f"{file} is not a rating file, and was not read.")
     return files
 
 
-def _judgements(
-    table: Table,
-    chosen: Mapping[str, str],
-    named: Sequence[str],
-    labels: bool,
-    skipped: Counter[str],
-) -> pd.DataFrame:
-    """One table's answered rows, in the standard columns, with each answer's `value`."""
-    found = find_columns(table, chosen)
-    if raters := wide.rater_columns(table, found, named):
-        table = wide.one_row_per_judgement(table, found, raters)
-        found = find_columns(table, {})
-    feedback = _feedback(table, found, chosen)
-    answer, other = ANSWER[feedback], ANSWER["cardinal" if feedback == "pairwise" else "pairwise"]
-    rows = standard_columns(table, {name: at for name, at in found.items() if name != other})
-    if "ranking" in table.rows and "system_a" in rows:
-        rows["ranking"] = table.rows["ranking"].astype(str)
-
-    def blame(position: int, problem: str) -> UserError:
-        column = rows["rater"].iloc[position] if raters else table.rows.columns[found[answer]]
-        return table.error(rows.index[position], column, problem)
-
-    if feedback == "pairwise":
-        rows["value"] = read_preferences(rows[answer], blame)
-    else:
-        rows["value"] = to_numbers(rows[answer]) if labels else read_numbers(rows[answer], blame)
-    blank = unanswered(rows[answer])
-    skipped["without an answer"] += int(blank.sum())
-    rows = rows[~blank]
-    for name in [name for name in ("rater", "item", "source", *SIDES[feedback]) if name in rows]:
-        empty = rows[name] == ""
-        if empty.all() and len(rows):
-            rows = rows.drop(columns=name)
-        elif empty.any() and name not in SIDES[feedback]:  # a system may well output nothing
-            column = table.rows.columns[found[name]]
-            raise table.error(empty.idxmax(), column, f"the {name} is empty; fill in every row.")
-    return rows
-
-
-def _feedback(table: Table, found: Mapping[str, int], chosen: Mapping[str, str]) -> Feedback:
-    present = [feedback for feedback, answer in ANSWER.items() if answer in found]
-    if not present:
-        raise missing_column(table, "preference" if "translation_a" in found else "rating")
-    if len(present) == 1:
-        return present[0]
-    paired = "preference" in chosen or "translation_a" in found or "system_a" in found
-    return "pairwise" if paired and "rating" not in chosen else "cardinal"
-
-
-def _stack(parts: list[pd.DataFrame], tables: list[Table], by_file: bool) -> pd.DataFrame:
-    """Without a rater column, each file of a folder, or each of several sheets, is one rater."""
-    for part, table in zip(parts, tables, strict=True):
-        if "rater" not in part:
-            part.insert(0, "rater", table.name if by_file else table.sheet if parts[1:] else "")
-    refuse_copies(parts, tables)
+def _stack(rated: list[tuple[pd.DataFrame, Table]]) -> pd.DataFrame:
     needed = {"rating", "preference", "item", "source", "translation", "translation_a"}
-    for part, table in zip(parts, tables, strict=True):
-        if odd := (set(part.columns) ^ set(parts[0].columns)) & needed:
+    first, origin = rated[0][0], rated[0][1].origin
+    for part, table in rated:
+        if odd := (set(part.columns) ^ set(first.columns)) & needed:
             raise UserError(
-                f"Only one of {tables[0].origin} and {table.origin} has the column {min(odd)}. "
+                f"Only one of {origin} and {table.origin} has the column {min(odd)}. "
                 "Files that are read together must hold the same type of ratings."
             )
-    located = [part.assign(origin=table.origin) for part, table in zip(parts, tables, strict=True)]
-    rows = pd.concat(located, ignore_index=True)
-    return rows.fillna(dict.fromkeys(set(rows) - {"value"}, ""))
+    rows = pd.concat([part.assign(origin=table.origin) for part, table in rated], ignore_index=True)
+    rows = rows.fillna(dict.fromkeys(set(rows) - {"value"}, ""))
+    return rows.assign(rater=_one_spelling(rows["rater"]))
 
 
 def _one_spelling(raters: "pd.Series[str]") -> "pd.Series[str]":
@@ -164,7 +203,7 @@ def _one_spelling(raters: "pd.Series[str]") -> "pd.Series[str]":
     return raters.map(spelling)
 
 
-def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: Path) -> pd.DataFrame:
+def _identify_items(rows: pd.DataFrame, feedback: Feedback, path: str) -> pd.DataFrame:
     """Order each pair's sides, and number the items: by `item` and the texts, else other ids."""
     has_texts = set(SIDES[feedback]) <= set(rows)
     sides = SIDES[feedback] if has_texts else ["system", "system_a", "system_b"]

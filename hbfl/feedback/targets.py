@@ -39,13 +39,14 @@ def training_targets(
     else:
         table = table.assign(target=table["z_score" if normalize else "value"])
     rules = {"target": "mean", "wins": "sum", "losses": "sum", "reference": "first"}
+    rules["corrected"] = "any"
     targets = table.groupby(["source", *ratings.sides], as_index=False).agg(
         {column: rule for column, rule in rules.items() if column in table}
     )
     targets["feedback"] = ratings.feedback
     target = targets["target"]
     if ratings.feedback == "pairwise":
-        if (target == 0.5).all():
+        if (target == 0.5).all() and not ratings.corrected:
             raise UserError("No pair has a preferred side, so there is nothing to learn.")
         return targets
     if target.max() - target.min() < 1e-12:
@@ -76,6 +77,7 @@ def best_translations(targets: pd.DataFrame) -> pd.DataFrame:
     """Each `source` with its `translation` of the greatest lead, if any has one.
 
     A rating leads by how far it is above the mean; a side of pairs, by the sum of its Q - 1/2.
+    A correction comes before both.
     """
     rated = targets["feedback"] == "cardinal"
     lead = targets["target"] - rated.map({True: targets["target"][rated].mean(), False: 0.5})
@@ -87,7 +89,13 @@ def best_translations(targets: pd.DataFrame) -> pd.DataFrame:
     )
     texts = sides.groupby(["source", "translation"], as_index=False).sum()
     texts = texts[(texts["lead"] > 0) & (texts["translation"] != "")]
-    return texts.loc[texts.groupby("source")["lead"].idxmax(), ["source", "translation"]]
+    best = texts.loc[texts.groupby("source")["lead"].idxmax(), ["source", "translation"]]
+    if "corrected" not in targets:
+        return best
+    edits = targets[targets["corrected"].eq(True)]
+    winners = edits["translation_a"].where(edits["target"] >= 0.5, edits["translation_b"])
+    edits = edits.assign(translation=winners)[["source", "translation"]]
+    return pd.concat([edits, best]).drop_duplicates("source", ignore_index=True)
 
 
 def translations(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,9 @@
 """All figures of a test: each metric with its interval, and the change from a baseline."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
+from hbfl.metrics.reward import RewardScorer
 from hbfl.metrics.sacre import length_ratio
 from hbfl.metrics.scorer import Scorer
 from hbfl.metrics.significance import interval, paired_p_value
@@ -13,20 +15,21 @@ def compare(
     references: Sequence[str],
     test: Sequence[str],
     baseline: Sequence[str] | None = None,
+    sources: Sequence[str] = (),
 ) -> Results:
     """A line whose reference is missing is left out, as no translation could score on it."""
     outputs = {"test": test} if baseline is None else {"baseline": baseline, "test": test}
     scored = [row for row, reference in enumerate(references) if reference]
-    pairs = {part: [(texts[r], references[r]) for r in scored] for part, texts in outputs.items()}
     lines = zip(references, *outputs.values(), strict=True)
     unscored = sum(any(texts) and not reference for reference, *texts in lines)
     if unscored:
         say(f"Left out of the scores: {unscored:,} lines whose reference is blank.")
-    distinct = list(dict.fromkeys(pair for part in pairs.values() for pair in part))
-    number = {pair: row for row, pair in enumerate(distinct)}
     results: Results = {"test/unscored": unscored}
     for name, scorer in scorers.items():
-        statistics = scorer.statistics(*zip(*distinct, strict=True))
+        against = sources if isinstance(scorer, RewardScorer) else references
+        pairs = {part: [(texts[r], against[r]) for r in scored] for part, texts in outputs.items()}
+        number = {pair: n for n, pair in enumerate(dict.fromkeys(chain(*pairs.values())))}
+        statistics = scorer.statistics(*zip(*number, strict=True))
         rows = {part: statistics[[number[pair] for pair in pairs[part]]] for part in outputs}
         for part in outputs:
             key = f"{part}/{name}"

@@ -13,7 +13,7 @@ class Scorer(Protocol):
     def signature(self) -> str:
         """The settings that someone else needs to get the same score."""
 
-    def statistics(self, texts: Sequence[str], references: Sequence[str]) -> Statistics: ...
+    def statistics(self, texts: Sequence[str], references: Sequence[str], /) -> Statistics: ...
 
     def score(self, totals: Sequence[float]) -> float:
-        """From 0 to 100."""
+        """From 0 to 100, but for a scorer of the user's."""

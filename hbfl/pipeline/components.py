@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from hydra.utils import get_object
 from pydantic import ConfigDict, create_model
 
-from hbfl.io import UserError
+from hbfl.io import UserError, provenance
 from hbfl.pipeline.settings.base import parse
 
 
@@ -56,3 +58,13 @@ def bind(node: dict[str, Any], key: str) -> Bound:
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters)
     config = ConfigDict(extra="allow" if open_ended else "forbid", arbitrary_types_allowed=True)
     return Bound(target, dict(parse(create_model(key, __config__=config, **fields), given, key)))
+
+
+def as_reward(build: Bound, key: str, **offered: Any) -> Callable[..., Any]:
+    """A function of sources and translations with its arguments given, or a class's instance."""
+    if file := getattr(inspect.getmodule(build.target), "__file__", None):
+        provenance.note(Path(file))
+    is_class = inspect.isclass(build.target)
+    build.check(key, *([] if is_class else ["sources", "translations"]), **offered)
+    reward: Callable[..., Any] = build(**offered) if is_class else partial(build, **offered)
+    return reward

@@ -71,6 +71,6 @@ class Evaluation:
         columns = {name: lines for name, lines in table.items() if lines}
         run.tracker.table("translations", pd.DataFrame(columns).assign(after=test))
         if references:
-            run.results.update(compare(self.scorers, references, test, baseline))
+            run.results.update(compare(self.scorers, references, test, baseline, self.test.sources))
         else:
             warn("data.adapt.test has no references, so its translations have no scores.")

@@ -1,6 +1,7 @@
 """The corpora and ratings that the settings point to, each read once."""
 
 from dataclasses import fields
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import get_args
@@ -10,10 +11,12 @@ from hbfl.data.corpus import Corpus, ParallelFiles, read_sources
 from hbfl.data.demo import files as demo
 from hbfl.data.languages import check_side
 from hbfl.data.seen import Hashes
+from hbfl.data.tables import is_table, write_plain
 from hbfl.data.wmt_ted import files as wmt_ted
+from hbfl.feedback.columns import listed
 from hbfl.feedback.ratings import Feedback, Ratings
 from hbfl.feedback.read import read_ratings
-from hbfl.io import UserError, provenance
+from hbfl.io import UserError, digest_file, provenance
 from hbfl.io.segments import check_references, stream_segments
 from hbfl.pipeline.settings.inputs import InputSettings
 from hbfl.runs.cache import StageCache
@@ -28,6 +31,7 @@ class Inputs:
         self.cache = StageCache(settings.cache_dir)
         self.simulated = False  # whether anything read so far came from the demo
         self._corpora: dict[str, Corpus] = {}
+        self._tables: dict[Path, Path] = {}
 
     def corpus(self, name: str, need_references: bool = True) -> Corpus:
         """A parallel corpus by its key under `data`, such as adapt.test."""
@@ -96,22 +100,15 @@ class Inputs:
             return [self.ratings(feedback)]
         return [self.ratings(feedback) for feedback in self._typed_files() or get_args(Feedback)]
 
-    def _typed_files(self) -> dict[Feedback, Path]:
+    def _typed_files(self) -> dict[Feedback, Path | list[Path]]:
         return {name: path for name in get_args(Feedback) if (path := getattr(self.options, name))}
 
-    def _read(self, path: Path, feedback: Feedback | None) -> Ratings:
-        ratings = read_ratings(
-            path,
-            columns=self.options.chosen,
-            texts=self.options.texts,
-            labels=self.options.level == "nominal",
-            higher_is_better=self.options.higher_is_better,
-            raters=self.options.raters or (),
-            skip_checks=self.skip_checks,
-        )
+    def _read(self, path: Path | list[Path], feedback: Feedback | None) -> Ratings:
+        ratings = read_ratings(path, **self.options.reading, skip_checks=self.skip_checks)
         if feedback and ratings.feedback != feedback:
+            origin = listed(path) if isinstance(path, list) else path
             raise UserError(
-                f"{path} holds {ratings.feedback} ratings, where {feedback} ones are needed. "
+                f"{origin} holds {ratings.feedback} ratings, where {feedback} ones are needed. "
                 f"To train on them, use an experiment with {ratings.feedback} in its name."
             )
         return ratings
@@ -119,7 +116,16 @@ class Inputs:
     def _given(self, name: str) -> list[Path]:
         stage, split = name.split(".")
         given = getattr(getattr(self.data, stage), split) or []
-        return given if isinstance(given, list) else [given]
+        paths = given if isinstance(given, list) else [given]
+        return [self._plain(path) for path in paths]
+
+    def _plain(self, path: Path) -> Path:
+        """A table's corpus is written to the cache as plain text, once."""
+        if path not in self._tables and is_table(path, self.data.source_lang):
+            key = {"table": digest_file(path), "languages": self.languages}
+            write = partial(write_plain, path, *self.languages)
+            self._tables[path] = self.cache.fetch("corpus", key, write) / "corpus"
+        return self._tables.get(path, path)
 
     def _prefixes(self, name: str) -> list[Path]:
         return self._given(name) or self._default(name, f"data.{name}")

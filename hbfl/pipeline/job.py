@@ -50,9 +50,11 @@ class Job:
 
     @cached_property
     def ratings(self) -> list[Ratings]:
-        """All ratings before any filter, one set per type of feedback."""
+        """All ratings before any filter, one set per type of feedback, then any corrections."""
         config, inputs = self.settings.ratings, self.inputs
         found = inputs.all_ratings() if config.feedback or config.files else [inputs.ratings(None)]
+        if config.feedback != "cardinal":
+            found += [ratings.corrections for ratings in found if ratings.corrections]
         for ratings in found:
             if "direction" not in self.settings.skip_checks:
                 check_direction(ratings)
@@ -131,8 +133,12 @@ class Job:
         config = self.settings.ratings
         if config.filter == "none" and config.threshold is not None:
             raise UserError("ratings.threshold needs ratings.filter=rater or ratings.filter=item.")
+        if ratings.corrected:
+            self.run.results["ratings/corrections"] = len(ratings.table)
+            return training_targets(self._untested(ratings))
         selection = Selection(ratings, self.inputs.agreement)
-        prefix = f"{ratings.feedback}/" if len(self.ratings) > 1 else ""
+        several = sum(not other.corrected for other in self.ratings) > 1
+        prefix = f"{ratings.feedback}/" if several else ""
         self.run.results.update({prefix + name: v for name, v in selection.results().items()})
         if config.filter != "none":
             say(selection.describe())

@@ -1,17 +1,15 @@
 """The items that each kind of learner takes, and a reward that the settings name."""
 
-import inspect
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
 from hbfl.data.corpus import Corpus
 from hbfl.data.seen import UNKNOWN, SeenSources
-from hbfl.io import UserError, provenance
+from hbfl.io import UserError
 from hbfl.learners import LEARNERS
-from hbfl.pipeline.components import bind
+from hbfl.pipeline.components import as_reward, bind
 from hbfl.pipeline.job import Job
 from hbfl.rewards.base import Reward
 
@@ -58,16 +56,12 @@ def named_reward(job: Job, items: pd.DataFrame) -> tuple[Reward | None, SeenSour
     build, learns_from = bind(node, "reward"), job.settings.learner.learns_from
     if not LEARNERS[learns_from].takes_reward:
         raise UserError(f"This learner learns from {learns_from}, not a reward.")
-    if file := getattr(inspect.getmodule(build.target), "__file__", None):
-        provenance.note(Path(file))
     if not (seen := SeenSources() if target.startswith("hbfl.") else UNKNOWN).complete:
         job.leaks.inherit("reward", seen)
     offered: dict[str, object] = {"target_lang": job.settings.data.target_lang}
     if build.wants("corpus"):
         offered["corpus"] = _corpus_of(items) if "translation" in items else job.corpus("train")
-    is_class = inspect.isclass(build.target)
-    build.check("reward", *([] if is_class else ["sources", "translations"]), **offered)
-    return build(**offered) if is_class else partial(build, **offered), seen
+    return as_reward(build, "reward", **offered), seen
 
 
 def _corpus_of(rated: pd.DataFrame) -> Corpus:

@@ -44,9 +44,9 @@ class Reranking:
         reranked, control = (choose(n_best, *pair) for pair in zip(tables, penalties, strict=True))
         write_lines(job.run.folder / "reranked.hyp", reranked)
         if test.references:
-            scorers = self.evaluation.scorers
+            against = control if judge.control_weights else None
             scores = compare(
-                scorers, test.references, reranked, control if judge.control_weights else None
+                self.evaluation.scorers, test.references, reranked, against, test.sources
             )
             for key, value in scores.items():
                 part, _, name = key.partition("/")

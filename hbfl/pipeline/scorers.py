@@ -1,12 +1,15 @@
 """The metrics that the settings ask for, ready to use or refused before any other work."""
 
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
 from hbfl.metrics.beer import Beer, download_model
 from hbfl.metrics.meteor import Meteor
+from hbfl.metrics.reward import RewardScorer
 from hbfl.metrics.sacre import MetricName, SacreScorer
 from hbfl.metrics.scorer import Scorer
+from hbfl.pipeline.components import as_reward, bind
 from hbfl.pipeline.settings.base import MetricSettings
 
 
@@ -22,4 +25,9 @@ def make_scorers(
         if not folder and root and (root / "beer").is_dir():
             folder = root / "beer"
         scorers["beer"] = Beer(folder or download_model(settings.cache_dir / "downloads" / "beer"))
+    for target in (name for name in settings.metrics if "." in name):
+        from hbfl.rewards.base import collect  # late, as it needs torch
+
+        reward = as_reward(bind({"_target_": target}, "metrics"), "metrics")
+        scorers[target.rpartition(".")[2]] = RewardScorer(partial(collect, reward), target)
     return scorers

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from hbfl.agreement.analysis import Analysis
+from hbfl.agreement.systems import SystemComparison
 from hbfl.reporting.tables import number
 
 
@@ -30,6 +31,30 @@ def _rows(feedback: str, analysis: Analysis) -> Iterator[list[str]]:
     if (name := selection.options.filter) != "none":
         unnormalized = selection.normalized and not selection.options.normalize
         yield row(f"{'raw ' if unnormalized else ''}+ {name} filter", "filtered", "filtered_")
+
+
+def systems_table(comparison: SystemComparison) -> pd.DataFrame:
+    spec, title = (".1%", "Win rate") if comparison.figure == "win_rate" else (".2f", "Mean rating")
+    rows = [
+        [name, number(value, spec), f"{number(low, spec)} to {number(high, spec)}", f"{count:,}"]
+        for name, value, low, high, count in comparison.table.itertuples()
+    ]
+    return pd.DataFrame(rows, columns=["System", title, "95% interval", "Judgements"])
+
+
+def systems_line(comparison: SystemComparison) -> str:
+    (first, second), p = comparison.table.index[:2], comparison.p_value
+    if not comparison.fair:
+        return (
+            "These items were chosen to teach a reward model, and overstate how much the systems "
+            "differ. To compare systems, make a study with choice=random."
+        )
+    if p < 0.05:
+        return f"The raters prefer {first} to {second} (p = {p:.2g})."
+    line = f"The raters do not tell {first} from {second} (p = {number(p, '.2g')})."
+    if math.isfinite(needed := comparison.items_needed):
+        line += f" If the difference is true, about {needed:,.0f} items in all would show it."
+    return line
 
 
 def difficulty_table(questionnaire: pd.DataFrame) -> pd.DataFrame:

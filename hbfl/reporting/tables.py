@@ -53,12 +53,14 @@ def _scores(
 ) -> TextTable:
     scores = {name: value for name, value in results.items() if isinstance(value, float)}
     rows = []
-    for name in filter(lambda name: f"{part}/{name}" in scores, METRICS):
+    signed = [key.removeprefix("signature/") for key in results if key.startswith("signature/")]
+    for name in filter(lambda name: f"{part}/{name}" in scores, dict.fromkeys([*METRICS, *signed])):
         score, low, high = (scores[f"{part}/{name}{end}"] for end in ("", "_low", "_high"))
-        row = [METRICS[name], f"{score:.2f}", f"{low:.2f} to {high:.2f}"]
+        spec = ".2f" if name in METRICS else ".4f"  # a scorer of the user's may run from 0 to 1
+        row = [METRICS.get(name, name), f"{score:{spec}}", f"{low:{spec}} to {high:{spec}}"]
         if compared:
             before, p = (scores[f"{prefix}/{name}"] for prefix in compared)
-            row += [f"{before:.2f}", f"{score - before:+.2f}", f"{p:.4f}"]
+            row += [f"{before:{spec}}", f"{score - before:+{spec}}", f"{p:.4f}"]
         rows.append(row)
     return TextTable([title, "Score", "95% interval", *labels * bool(compared)], rows)
 

@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -34,6 +34,15 @@ def say(message: str) -> None:
 def warn(message: str) -> None:
     _log.warning(message := printable(message))
     console.print(f"Warning: {message}", style="yellow")
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    before, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = before
 
 
 def complain(message: str) -> None:

@@ -1,4 +1,4 @@
-"""Choosing the translations whose ratings will tell most."""
+"""Choosing the translations whose ratings will tell most, or a fair sample of them."""
 
 from itertools import combinations
 from typing import Any
@@ -60,3 +60,16 @@ def choose_items(
             ["source", "translation"]
         ].drop_duplicates()
     return items[:count].reset_index(drop=True)
+
+
+def random_items(outputs: pd.DataFrame, feedback: Feedback, count: int, seed: int) -> pd.DataFrame:
+    """A fair sample, if the sources are in random order: any pair of each, or all its outputs."""
+    source = outputs.groupby("source", sort=False).ngroup()
+    rows = outputs.assign(number=source).sample(frac=1, random_state=seed)
+    rows = rows.sort_values("number", kind="stable")
+    if feedback == "cardinal":
+        beyond = rows["number"].isin(rows["number"][count:])
+        return rows.loc[~beyond, ["source", "translation"]].reset_index(drop=True)
+    a, b = (rows.groupby("number").nth(side) for side in (0, 1))
+    pairs = a.merge(b, on="source", suffixes=("_a", "_b"))
+    return pairs[["source", "translation_a", "translation_b"]][:count]

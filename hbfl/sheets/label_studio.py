@@ -7,10 +7,10 @@ import pandas as pd
 
 from hbfl.feedback.names import ASSIGNED
 from hbfl.feedback.ratings import ANSWER, SIDES, Feedback
-from hbfl.sheets.wording import ANSWERS, CRITERIA, QUESTION
+from hbfl.sheets.wording import ANSWERS, CORRECTION, CRITERIA, QUESTION
 
 
-def labeling_config(feedback: Feedback) -> str:
+def labeling_config(feedback: Feedback, corrections: bool = False) -> str:
     """Pairs use Choices, because Label Studio's Pairwise control has no tie."""
     view = Element("View")
     for name in "source", *SIDES[feedback]:
@@ -25,6 +25,9 @@ def labeling_config(feedback: Feedback) -> str:
         choices = SubElement(view, "Choices", control, choice="single-radio", showInline="true")
         for answer in ANSWERS[feedback]:
             SubElement(choices, "Choice", value=str(answer))
+    if corrections:
+        SubElement(view, "Header", value=CORRECTION, size="5")
+        SubElement(view, "TextArea", name="correction", toName="source", maxSubmissions="1")
     indent(view)
     return tostring(view, "unicode") + "\n"
 

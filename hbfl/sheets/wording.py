@@ -15,4 +15,7 @@ GUIDANCE = [
     "Work from top to bottom, on your own, and do not look back at earlier answers.",
     "Leave an answer empty if you cannot judge. Do not change the texts.",
 ]
+CORRECTION = (
+    "If you can, write a corrected translation. Leave it empty if there is nothing to mend."
+)
 LAST_QUESTION = "How hard was this task? 1 is very hard, 10 is very easy."

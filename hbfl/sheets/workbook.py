@@ -10,16 +10,19 @@ from xlsxwriter import Workbook
 from hbfl.feedback.names import CLOSING_COLUMNS
 from hbfl.feedback.ratings import ANSWER, Feedback
 from hbfl.io.tables.write import add_text_sheet
-from hbfl.sheets.wording import ANSWERS, GUIDANCE, LAST_QUESTION, QUESTION
+from hbfl.sheets.wording import ANSWERS, CORRECTION, GUIDANCE, LAST_QUESTION, QUESTION
 
 _TEXT_WIDTH, _WIDTH = 120, 13  # of all text columns together, and of each other column
 _LINE, _TALLEST = 15, 409  # points; the second is Excel's limit for a row
 
 
-def workbook(rater: str, rows: pd.DataFrame, feedback: Feedback) -> bytes:
+def workbook(
+    rater: str, rows: pd.DataFrame, feedback: Feedback, corrections: bool = False
+) -> bytes:
     with Workbook(file := BytesIO(), {"in_memory": True}) as book:
-        _instructions(book, feedback)
+        _instructions(book, feedback, corrections)
         table = rows.assign(**{ANSWER[feedback]: ""})
+        table = table.assign(correction="") if corrections else table
         table.insert(1, "rater", rater)
         _form(book, "Ratings", table, ANSWERS[feedback], QUESTION[feedback])
         closing = pd.DataFrame([[rater, feedback, LAST_QUESTION, ""]], columns=CLOSING_COLUMNS)
@@ -27,13 +30,14 @@ def workbook(rater: str, rows: pd.DataFrame, feedback: Feedback) -> bytes:
     return file.getvalue()
 
 
-def _instructions(book: Workbook, feedback: Feedback) -> None:
+def _instructions(book: Workbook, feedback: Feedback, corrections: bool) -> None:
     sheet = book.add_worksheet("Instructions")
     sheet.hide_gridlines(2)
     sheet.set_column(0, 0, 90, book.add_format({"text_wrap": True, "font_size": 13}))
     lines = [
         f"On the sheet Ratings, fill in the yellow column, {ANSWER[feedback]}.",
         QUESTION[feedback],
+        *[f"The column correction is optional. {CORRECTION}"] * corrections,
         *GUIDANCE,
         "When you are done, answer the question on the last sheet, and save the file.",
     ]
@@ -44,13 +48,13 @@ def _instructions(book: Workbook, feedback: Feedback) -> None:
 def _form(
     book: Workbook, title: str, table: pd.DataFrame, answers: Sequence[object], hint: str
 ) -> None:
-    """The last column is for the rater, with a drop-down of `answers`."""
-    sheet, last = add_text_sheet(book, title), len(table.columns) - 1
+    """The last column but any correction is the rater's, with a drop-down of `answers`."""
+    sheet, last = add_text_sheet(book, title), len(table.columns) - 1 - ("correction" in table)
     cell = {"valign": "top", "align": "left", "border": 1, "border_color": "#CCCCCC"}
     plain, answer = book.add_format(cell), book.add_format(cell | {"bg_color": "#FFF7CC"})
     text = book.add_format(cell | {"text_wrap": True, "num_format": "@"})  # stays text if edited
     header = book.add_format({"bold": True, "bottom": 2})
-    texts = table.filter(regex="source|translation|question").columns
+    texts = table.filter(regex="source|translation|question|correction").columns
     width = _TEXT_WIDTH // max(2, len(texts))
     # Not every spreadsheet fits a row to its wrapped text.
     for row, length in enumerate(table[texts].map(cell_len).max(axis=1), 1):

@@ -8,8 +8,8 @@ import pandas as pd
 
 from hbfl.feedback.formats.records import Record, frame, has, name_answer, nested, records
 from hbfl.feedback.names import CAVEAT
-from hbfl.feedback.values import PREFERENCES
-from hbfl.io.tables import Table, column_key
+from hbfl.feedback.values import preference
+from hbfl.io.tables import Table
 
 Response = tuple[str, Any, Any, str]  # question, user, value, status
 
@@ -79,7 +79,7 @@ def _one_row_per_user(
 def _ranking(options: list[Any]) -> str | None:
     """A bare list of names is in the form's order, not the rater's, so it is no answer."""
     ranks = {
-        PREFERENCES.get(column_key(option["value"])): option.get("rank")
+        preference(option["value"]): option.get("rank")
         for option in options
         if isinstance(option, dict)
     }

@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from hbfl.feedback.columns import match_columns
+from hbfl.feedback.columns import match_columns, match_names
 from hbfl.feedback.formats.records import frame, has, name_answer, nested, records
 from hbfl.feedback.names import ASSIGNED, KNOWN_NAMES
-from hbfl.feedback.values import PREFERENCES, all_preferences
+from hbfl.feedback.values import all_preferences, preference
 from hbfl.io.tables import Table, column_key
 
 _ANSWER_KEYS = ("rating", "number", "selected", "choices")
+_REPEATED = "one annotation has several answers here. Give each question a control of its own."
 
 
 def from_tasks(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
@@ -24,13 +25,16 @@ def from_tasks(table: Table, skipped: Counter[str]) -> pd.DataFrame | None:
             if annotation.get("was_cancelled") or annotation.get("skipped"):
                 skipped["cancelled"] += 1
                 continue
-            answers = {
-                column_key(result["from_name"]): _answer(result["value"], result.get("to_name", ""))
-                for result in annotation.get("result") or []
-                if any(key in result.get("value", {}) for key in _ANSWER_KEYS)
-            }
+            answers, texts = {}, {}
+            for result in annotation.get("result") or []:
+                if any(key in result.get("value", {}) for key in _ANSWER_KEYS):
+                    if (control := column_key(result["from_name"])) in answers:
+                        raise table.error(place, control, _REPEATED)
+                    answers[control] = _answer(result["value"], result.get("to_name", ""))
+                elif match_names([result.get("from_name")], {}).get("correction"):
+                    texts["correction"] = " ".join(result["value"].get("text", []))
             controls |= answers.keys()
-            rows.append((place, data, _rater(annotation.get("completed_by")), answers))
+            rows.append((place, data | texts, _rater(annotation.get("completed_by")), answers))
     # A control wins over a data key of the same name, even where it was left unanswered.
     blank = dict.fromkeys(controls)
     merged = frame((at, data | {"rater": who} | blank | given) for at, data, who, given in rows)
@@ -74,10 +78,12 @@ def _answer(value: Any, to_name: str = "") -> Any:
     """The plain answer inside a control's value. `left` is the first text that it points to."""
     if isinstance(value, list) and len(value) == 1:
         return _answer(value[0])
+    if isinstance(value, list):  # as text, so that several answers never pass for several raters
+        return " and ".join(str(_answer(part)) for part in value)
     if not isinstance(value, dict):
         return value
     answer = next(value[key] for key in _ANSWER_KEYS if key in value)
-    if "selected" in value and PREFERENCES.get(column_key(to_name.split(",")[0])) == -1:
+    if "selected" in value and preference(to_name.split(",")[0]) == -1:
         return {"left": "b", "right": "a"}.get(answer, answer)
     return _answer(answer)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from hbfl.feedback.columns import match_names
 from hbfl.feedback.values import all_preferences
 from hbfl.io.tables import Table
 
@@ -48,6 +49,7 @@ def name_answer(rows: pd.DataFrame, questions: Iterable[str]) -> pd.DataFrame:
     if len(names) != 1:
         return rows
     answers = rows[names.pop()]
-    standard = "preference" if all_preferences(answers) else "rating"
+    paired = "translation_b" in match_names(list(rows.columns), {})
+    standard = "preference" if paired or all_preferences(answers) else "rating"
     others = rows.drop(columns=["rating", "score", "preference", "choice"], errors="ignore")
     return others.assign(**{standard: answers})

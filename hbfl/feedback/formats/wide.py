@@ -1,17 +1,17 @@
 """A sheet with one row per item and one column per rater."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
 
-from hbfl.feedback.columns import as_text
+from hbfl.feedback.columns import as_text, listed
 from hbfl.feedback.formats.records import name_answer
+from hbfl.feedback.names import CRITERIA
+from hbfl.feedback.options import Unreadable
 from hbfl.feedback.values import to_numbers, unanswered
-from hbfl.io import UserError
 from hbfl.io.tables import Table, column_key
-from hbfl.runs import say
 
 _SUMMARY = "(?:mean|median|average|avg|sum|total|sd|std)"  # of a row or of a column
 _NOT_A_RATER = re.compile(
@@ -20,8 +20,7 @@ _NOT_A_RATER = re.compile(
 )
 # Words that name what a column measures, rather than who filled it in.
 _MEASURES = re.compile(
-    r"adequa[ct]y|fluency|accuracy|grammar|style|terminology|meaning|readability|naturalness|overall"
-    rf"|quality|difficulty|confidence|errors?|severity|{_SUMMARY}|stdev|variance|majority|consensus"
+    rf"{CRITERIA}|difficulty|confidence|errors?|severity|{_SUMMARY}|stdev|variance|majority|consensus"
     r"|final|seconds|secs|minutes?|duration|time|batch|session|group|order|position|length|words"
     r"|chars|system|model|engine|bleu|chrf|comet|diff|difference|agree|agreement|reward"
 )
@@ -29,34 +28,16 @@ _OR_NAMES = re.compile(r"(gold|second|sec|ms|round|page|year|count|ter)[\W\d_]*"
 _EVIDENCE = 10  # rows
 
 
-def rater_columns(table: Table, found: Mapping[str, int], named: Sequence[str] = ()) -> list[int]:
-    """The positions of the raters' columns, or none if the table is not such a sheet."""
-    if named:
-        keys = list(map(column_key, table.rows.columns))
-        if not (positions := [keys.index(key) for key in map(column_key, named) if key in keys]):
-            raise UserError(f"{table.origin} has none of the columns in ratings.raters.")
-        return positions
-    if found.keys() & {"rater", "rating", "preference"}:
-        return []
-    # Where most items repeat, rows are judgements, under column names that we do not know.
-    if found and table.rows.iloc[:, list(found.values())].astype(str).duplicated().mean() >= 0.5:
-        return []
-    positions = [
+def rater_columns(table: Table, found: Mapping[str, int]) -> list[int]:
+    """The positions of the columns whose names could be those of raters."""
+    return [
         position
         for position, name in enumerate(table.rows.columns)
-        if position not in found.values()
-        and isinstance(name, str)
-        and not _NOT_A_RATER.fullmatch(column_key(name))
+        if position not in found.values() and not _NOT_A_RATER.fullmatch(column_key(name))
     ]
-    if len(positions) < 2:
-        return []
-    _refuse_other_columns(table, positions)
-    names = ", ".join(table.rows.columns[positions][:20])
-    say(f"{table.origin} has a column for each rater: {names}.")
-    return positions
 
 
-def _refuse_other_columns(table: Table, positions: list[int]) -> None:
+def refuse_other_columns(table: Table, positions: list[int]) -> None:
     cells = _item_rows(table).iloc[:, positions].apply(as_text).reset_index(drop=True)
     names = list(cells.columns)
     cells.columns = pd.RangeIndex(len(names))
@@ -72,17 +53,11 @@ def _refuse_other_columns(table: Table, positions: list[int]) -> None:
     if not odd:
         return
     raters = [name for number, name in enumerate(names) if number not in odd]
-    first = (raters or names)[0]
-    listed = ",".join("'" + name.replace("'", "\\'") + "'" for name in raters)
-    remedy = (
-        f'Name the raters\' columns: "ratings.raters=[{listed}]".'
-        if len(raters) > 1
-        else f'Name one column of ratings, as in "ratings.columns.rating={first!r}", '
-        'or those of the raters with "ratings.raters=[NAME,NAME]".'
-    )
     reasons = "; ".join(f"{names[number]}: {why}" for number, why in odd.items())
-    raise UserError(
-        f"{table.origin} has columns that do not look like raters ({reasons}). {remedy}"
+    raise Unreadable(
+        f"{table.origin} has columns that do not look like raters ({reasons}). "
+        f"Its columns are: {listed(table.rows.columns)}.",
+        {"raters": raters} if len(raters) > 1 else {"columns": {"rating": (raters or names)[0]}},
     )
 
 
@@ -141,6 +116,4 @@ def one_row_per_judgement(table: Table, found: Mapping[str, int], raters: list[i
     parts = [items.assign(rater=cells.columns[i], answer=as_text(cells.iloc[:, i])) for i in raters]
     rows = pd.concat(parts).sort_index(kind="stable")
     rows = rows[rows["answer"] != ""]
-    if "translation_a" in found:
-        return replace(table, rows=rows.rename(columns={"answer": "preference"}))
     return replace(table, rows=name_answer(rows, ["answer"]))

@@ -1,4 +1,4 @@
-"""Reading delimited text, workbooks and JSON. The caller's column names mark the header."""
+"""Reading a table of any format. The caller's column names mark the header."""
 
 import csv
 import json
@@ -12,8 +12,9 @@ from typing import Any
 import pandas as pd
 
 from hbfl.io.errors import UserError
-from hbfl.io.reading import read_text
-from hbfl.io.tables.table import FORMULA, JSON, WORKBOOKS, Table, column_key, file_format
+from hbfl.io.reading import MAX_BYTES, read_bytes, read_text, too_large
+from hbfl.io.tables.bitext import read_bitext
+from hbfl.io.tables.table import BITEXT, FORMULA, JSON, WORKBOOKS, Table, column_key, file_format
 from hbfl.io.tables.workbooks import read_sheets
 
 _HEADER_SEARCH = 50  # lines
@@ -33,6 +34,10 @@ def read_tables(path: Path, known: Collection[str]) -> list[Table]:
     name, kind = Path(path.name.removesuffix(".gz")).stem, file_format(path)
     if kind in WORKBOOKS:
         return _read_workbook(path, name, known)
+    if kind in BITEXT:
+        return [Table(read_bitext(path), str(path), name, "unit")]
+    if kind == ".parquet":
+        return [Table.of(_read_parquet(path), str(path), name)]
     text = read_text(path)
     if not text.strip():
         raise UserError(f"{path} is empty.")
@@ -107,7 +112,12 @@ def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]
     sheets = {title: [list(map(str, row)) for row in rows] for title, rows in cells.items()}
     headers = {t: h for t, rows in sheets.items() if (h := _find_header(rows, known)) is not None}
     if not headers:
-        raise UserError(f"No sheet of {path} has a row of known column names.")
+        title = max(sheets, key=lambda title: len(sheets[title]))
+        filled = [(n, row) for n, row in enumerate(sheets[title], 1) if any(row)]
+        if not filled:
+            raise UserError(f"{path} is empty.")
+        origin = f"{path}, sheet {title}"
+        return [Table(_frame(iter(filled), False, f"{origin}, row"), origin, name, "row", title)]
     counts = {title: _known_names(sheets[title][row], known) for title, row in headers.items()}
     tables = []
     for title in sorted(counts, key=lambda title: -counts[title]):
@@ -119,6 +129,19 @@ def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]
         )
         tables.append(Table(rows, origin, name, "row", title, typed))
     return tables
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import ArrowException, BufferReader, parquet
+
+    try:
+        file = parquet.ParquetFile(BufferReader(read_bytes(path)))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if max(file.metadata.num_rows * 50, sum(g.total_byte_size for g in groups)) > MAX_BYTES:
+            raise too_large(path)
+        return pd.DataFrame(file.read().to_pylist(), dtype=object)
+    except (ArrowException, OSError) as error:
+        raise UserError(f"{path} is not a readable Parquet file: {error}") from error
 
 
 def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) -> pd.DataFrame:
@@ -145,8 +168,14 @@ def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) 
     return pd.DataFrame(rows, index=places, columns=columns, dtype=object)
 
 
+def is_map(value: dict[str, Any]) -> bool:
+    """Whether an object's keys are data, such as ids or names, and not those of its fields."""
+    shapes = {frozenset(part) if isinstance(part, dict) else None for part in value.values()}
+    return len(value) > 1 and len(shapes) == 1 and all(shapes)
+
+
 def _read_json(text: str, origin: str, name: str) -> Table:
-    """A list of objects, an object that holds one such list, or one object per line."""
+    """Objects in a list, one to a line, or under their ids; or an object around one such list."""
     values: list[Any] = []
     decoder, space, position = json.JSONDecoder(), re.compile(r"\s*"), 0
     try:
@@ -161,6 +190,8 @@ def _read_json(text: str, origin: str, name: str) -> Table:
         only = values[0]
         inner = list(only.values()) if isinstance(only, dict) and len(only) == 1 else values
         values = inner[0] if isinstance(inner[0], list) else values
+        if isinstance(only, dict) and len(only) > 1 and is_map(only):
+            values = [{"key": key, **value} for key, value in only.items()]
     if not all(isinstance(value, dict) for value in values):
         raise UserError(f"{origin} must hold a list of objects, one per row.")
     rows = pd.DataFrame(values, index=range(1, len(values) + 1), dtype=object)

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from hbfl.io import UserError
 
@@ -13,6 +21,7 @@ UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Precision = Literal[32, "auto", "int8"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_METRICS = "bleu", "chrf", "ter", "meteor", "beer"
 S = TypeVar("S", bound=BaseModel)
 
 
@@ -69,9 +78,20 @@ class BeerSettings(Section):
 
 
 class MetricSettings(CommandSettings):
-    metrics: Annotated[list[Literal["bleu", "chrf", "ter", "meteor", "beer"]], Listed]
+    metrics: Annotated[list[str], Listed]
     beer: BeerSettings
     cache_dir: UserPath
+
+    @field_validator("metrics")
+    @classmethod
+    def _known_or_imported(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if (name.rpartition(".")[2] in _METRICS) == ("." in name):
+                raise UserError(
+                    f"metrics={name} is not valid: choose from {', '.join(_METRICS)}, or give a "
+                    "function of another name as MODULE.NAME."
+                )
+        return names
 
 
 class Languages(Section):

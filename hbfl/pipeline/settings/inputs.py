@@ -1,17 +1,46 @@
 """The settings that say what to read."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, PositiveInt, field_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from hbfl.feedback.names import ALIASES, Check
+from hbfl.feedback.options import MqmWeights
 from hbfl.io import UserError
 from hbfl.pipeline.settings.base import Languages, Listed, Section, Seed, TrackedSettings, UserPath
 
 Prefixes = UserPath | list[UserPath] | None
 RELIABILITY_FILES = ["report.html", "filters.png", "cardinal", "pairwise"]
 RELIABILITY_FILES += [f"{name}.csv" for name in ("raters", "disputed", "curves", "cleaned")]
+
+
+def _as_texts(value: object) -> list[str]:
+    """Hydra reads an answer such as 7 or true as a number or a boolean."""
+    return list(map(str, value if isinstance(value, list) else [] if value is None else [value]))
+
+
+def _dotted(node: object) -> object:
+    """A key with dots arrives as nested mappings."""
+    if not isinstance(node, dict):
+        return node
+    flat = {}
+    for key, value in node.items():
+        inner = _dotted(value)
+        flat |= (
+            {f"{key}.{k}": v for k, v in inner.items()} if isinstance(inner, dict) else {key: value}
+        )
+    return flat
+
+
+Names = Annotated[list[str], BeforeValidator(_as_texts)]
 
 
 class PretrainCorpora(Section):
@@ -35,7 +64,7 @@ class DataSettings(Languages):
 class TableSettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
     columns: dict[str, str | None]
-    texts: UserPath | None
+    texts: Prefixes
 
     @field_validator("columns")
     @classmethod
@@ -51,15 +80,19 @@ class TableSettings(Section):
     @property
     def files(self) -> list[Path]:
         """Every input that these settings name."""
-        return [value for _, value in self if isinstance(value, Path)]
+        return [path for _, path in self.paths()]
 
 
 class RatingsSettings(TableSettings):
-    raters: Annotated[list[str] | None, Listed]
+    raters: Names | None
+    items: Names | None
+    where: Annotated[dict[str, Names], BeforeValidator(_dotted)]
+    labels: dict[Literal["a", "b", "tie", "skip", "scale"], Names]
+    mqm: dict[str, NonNegativeFloat]
     level: Literal["nominal", "ordinal", "interval", "ratio"]
-    path: UserPath | None
-    cardinal: UserPath | None
-    pairwise: UserPath | None
+    path: Prefixes
+    cardinal: Prefixes
+    pairwise: Prefixes
     feedback: Literal["cardinal", "pairwise", "all"] | None
     higher_is_better: bool
     permute: bool
@@ -68,6 +101,21 @@ class RatingsSettings(TableSettings):
     threshold: Annotated[float, Field(ge=0, le=1)] | None
     criterion: Literal["auto", "self", "others"]
     questionnaire: UserPath | None
+
+    @field_validator("mqm")
+    @classmethod
+    def _known_weights(cls, weights: dict[str, float]) -> dict[str, float]:
+        if unknown := weights.keys() - set(MqmWeights._fields):
+            raise UserError(f"Unknown setting ratings.mqm.{min(unknown)}.")
+        return weights
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The arguments of `read_ratings`."""
+        same = {"texts", "raters", "items", "where", "level", "higher_is_better"}
+        labels = {kind: answers for kind, answers in self.labels.items() if answers}
+        own = {"columns": self.chosen, "labels": labels, "mqm": MqmWeights(**self.mqm)}
+        return own | {name: value for name, value in self if name in same and value is not None}
 
 
 class InputSettings(TrackedSettings):

@@ -1,8 +1,17 @@
 """The settings of the training stages."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from hbfl.io import PROGRESS
 from hbfl.pipeline.settings.base import DecodingSettings, Listed, MetricSettings, Section, UserPath
@@ -32,6 +41,11 @@ class PolicySettings(DecodingSettings):
     model: Component
     lora: PositiveInt | None
     lr: dict[str, PositiveFloat | None]
+
+    @field_validator("checkpoint")
+    @classmethod
+    def _in_a_run(cls, path: Path | None) -> Path | None:
+        return path / "policy.ckpt" if path and (path / "policy.ckpt").is_file() else path
 
 
 class StageSettings(Section):
