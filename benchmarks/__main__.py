@@ -11,7 +11,7 @@ from benchmarks.race import ROOT, race, time_command, worker
 
 FLAN = "google/flan-t5-small"
 PEERS = {
-    "joey": ["joeynmt==2.3.0", "importlib_metadata", "torch==2.13.0"],
+    "joey": ["joeynmt==2.3.0", "importlib_metadata", "torch==2.16.0"],
     "ct2": [
         "-c",
         ROOT / "constraints.txt",

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+lazy from importlib.metadata import version
 
 COMMANDS = {
     "train": "fit a reward estimator to ratings, adapt a model with it, and test the result",
@@ -22,8 +23,6 @@ def main() -> None:
         print("\n".join(f"  {command:<13}{job}" for command, job in COMMANDS.items()))
         return
     if name in {"-V", "--version"}:
-        from importlib.metadata import version
-
         print(f"hbfl {version('hbfl')}")
         return
     if name not in COMMANDS:

@@ -24,6 +24,10 @@ def pytest_collection_modifyitems(items):
     gc.freeze()  # or each collection walks through all the libraries
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton's bindings complain of leaks
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data, which is not part of the repository."""
@@ -44,12 +48,12 @@ def cache_dir(tmp_path_factory):
 def hbfl(tmp_path_factory, cache_dir):
     """Run a command through the real command line, outside the checkout."""
 
-    def run(name, *overrides, check=True, wait=True, cwd=None, env=None, stdin=""):
+    def run(name, *overrides, check=True, wait=True, cwd=None, env=None, stdin="", folder=True):
         cwd, env = (
             cwd or tmp_path_factory.mktemp(name),
             {"HBFL_CACHE": str(cache_dir)} | (env or {}),
         )
-        command = Command(name, list(map(str, overrides)), cwd, env, stdin)
+        command = Command(name, list(map(str, overrides)), cwd, env, stdin, folder)
         if wait:
             assert command.wait().code == 0 or not check, command.stderr
         return command

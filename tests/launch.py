@@ -31,11 +31,11 @@ SMALL += ["estimator.control=false", "estimator.model.embedding=8"]
 class Command:
     """Starts at once. `wait` gives it a `code`, `stdout` and `stderr`."""
 
-    def __init__(self, name, overrides, cwd, env, stdin=""):
+    def __init__(self, name, overrides, cwd, env, stdin="", folder=True):
         self.folder, self.streams = cwd / "run", TemporaryDirectory()
         Path(self.streams.name, "0").write_text(stdin)
         sweeps = any(word == "-m" or word.startswith("+sweep") for word in overrides)
-        words = [f"hydra.{'sweep' if sweeps else 'run'}.dir={self.folder}", *overrides]
+        words = [f"hydra.{'sweep' if sweeps else 'run'}.dir={self.folder}"] * folder + overrides
         self.process = _server.Process(
             target=_main, args=(name, words, cwd, env, self.streams.name)
         )
@@ -76,6 +76,7 @@ def _use_hub(address, cache):
 
     constants.HF_HUB_OFFLINE = not address
     if address:
+        constants.HF_HUB_ETAG_TIMEOUT = 10
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
         constants.ENDPOINT, constants.HUGGINGFACE_CO_URL_TEMPLATE = address, template
         constants.HF_HUB_CACHE, hub.hf_api().endpoint = cache, address

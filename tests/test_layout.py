@@ -18,7 +18,9 @@ def test_a_package_imports_only_from_those_above_it():
     assert set(PACKAGES) == {path.parent.name for path in ROOT.glob("hbfl/*/__init__.py")}
     for number, package in enumerate(PACKAGES):
         for path, text in sources(package).items():
-            imported = set(re.findall(r"^\s*(?:from|import) hbfl\.(\w+)", text, re.MULTILINE))
+            imported = set(
+                re.findall(r"^\s*(?:lazy )?(?:from|import) hbfl\.(\w+)", text, re.MULTILINE)
+            )
             assert imported <= set(PACKAGES[: number + 1]), path
 
 

@@ -158,7 +158,7 @@ def test_other_column_names(read):
 
 
 def test_labels(read):
-    ratings = read("rater,item,rating\nx,1,Good\ny,1,good\nx,2,none\n", labels=True)
+    ratings = read("rater,item,rating\nx,1,Good\ny,1,good\nx,2,none\n", level="nominal")
     assert ratings.table["value"].tolist() == [0, 0, 1] and not ratings.numeric
     scale = read("rater,item,rating\nx,1,4 - good\ny,1,1 (bad)\nx,2,n/a\n")
     assert scale.table["value"].tolist() == [4, 1]

@@ -72,7 +72,7 @@ def analyze(
     return Analysis(selection, results, undefined, curves, raters, disputed_items(selection))
 
 
-def _intra(alphas: "pd.Series[float]", prefix: str) -> dict[str, float]:
+def _intra(alphas: pd.Series[float], prefix: str) -> dict[str, float]:
     figures = {"mean": alphas.mean(), "sd": alphas.std(), "raters": int(alphas.count())}
     return {f"intra/{prefix}{name}": value for name, value in figures.items()}
 

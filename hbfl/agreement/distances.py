@@ -11,7 +11,7 @@ Codes = NDArray[np.int64]  # small non-negative numbers that name items or rater
 Floats = NDArray[np.floating]
 
 
-def codes(labels: "pd.Series[str] | NDArray[np.generic]") -> Codes:
+def codes(labels: pd.Series[str] | NDArray[np.generic]) -> Codes:
     return pd.factorize(labels)[0].astype(np.int64)
 
 

@@ -90,13 +90,13 @@ def _sharing(name: str, known: set[str]) -> list[str]:
     return parts if known.issuperset(parts := name.split("+")) else [name]
 
 
-def _errors(rows: pd.DataFrame, centre: float | None = None) -> "pd.Series[float]":
+def _errors(rows: pd.DataFrame, centre: float | None = None) -> pd.Series[float]:
     """Each source's share in the distance of the mean score from `centre`, or from itself."""
     residuals = rows["score"] - (rows["score"].mean() if centre is None else centre)
     return residuals.groupby(rows["source"]).sum() / len(rows)
 
 
-def _standard_error(errors: "pd.Series[float]") -> float:
+def _standard_error(errors: pd.Series[float]) -> float:
     """The cluster-robust one."""
     n = len(errors)
     return math.sqrt((errors**2).sum() * n / (n - 1)) if n > 1 else math.nan

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
@@ -37,13 +37,12 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 _KEEP_NOTHING = {"translate", "score", "evaluate", "cache"}
-S = TypeVar("S", bound=CommandSettings)
 
 
 _sweep: ContextVar[DictConfig | None] = ContextVar("sweep", default=None)
 
 
-class Command(NamedTuple, Generic[S]):
+class Command[S: CommandSettings](NamedTuple):
     """What cli/NAME.py calls `COMMAND`. Its defaults are in conf/NAME.yaml."""
 
     schema: type[S]
@@ -79,7 +78,8 @@ def run_command(name: str) -> None:
         return
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: torch reads it at first use
     gc.set_threshold(50_000)  # at the default, a quarter of the imports' time goes to collections
-    atexit.register(gc.freeze)  # and a second to one more at the end
+    # One more at the end takes a second, but without it Triton's bindings complain of leaks.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.argv[1:] = for_hydra(sys.argv[1:])
@@ -157,7 +157,7 @@ def _report_settings(config: DictConfig) -> CommandSettings:
     return parse(schema, {"runs": config.hydra.sweep.dir, "logger": logger})
 
 
-def read_settings(schema: type[S], config: DictConfig) -> S:
+def read_settings[S: CommandSettings](schema: type[S], config: DictConfig) -> S:
     return parse(schema, OmegaConf.to_container(config, resolve=True))
 
 

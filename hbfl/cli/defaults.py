@@ -9,6 +9,7 @@ from hydra.errors import ConfigCompositionException
 from hbfl.cli.command import read_settings
 from hbfl.io import UserError
 from hbfl.pipeline.settings.train import TrainSettings
+lazy from hbfl.models.tensor_files import peek
 
 _PAPER_SIZE = 1024  # hidden units
 
@@ -39,8 +40,6 @@ def follow_inputs(settings: TrainSettings) -> TrainSettings:
 def _policy_group(settings: TrainSettings) -> str:
     if not (path := settings.policy.checkpoint):
         return "hf" if settings.policy.name else "gru"
-    from hbfl.models.tensor_files import peek  # late, so that other runs' settings skip torch
-
     content = peek(path)
     if content.get("architecture") == "gru" and content["settings"]["hidden"] >= _PAPER_SIZE:
         return "gru_paper"

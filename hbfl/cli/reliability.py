@@ -24,6 +24,7 @@ from hbfl.reporting.reliability import (
 )
 from hbfl.reporting.terminal import SIMULATED, show_files, show_line, show_table
 from hbfl.runs import Run
+lazy from hbfl.agreement.comparison import compare
 
 
 class ReliabilitySettings(InputSettings):
@@ -59,8 +60,6 @@ def assess(settings: InputSettings, run: Run) -> list[str]:
 
     comparison: list[str] = []
     if len(analyses) > 1:
-        from hbfl.agreement.comparison import compare  # scipy.stats is slow to import
-
         tests = compare(analyses["cardinal"], analyses["pairwise"])
         run.results.update(tests)
         comparison = list(comparison_lines(tests))

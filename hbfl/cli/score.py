@@ -23,6 +23,9 @@ from hbfl.pipeline.settings.base import CommandSettings, Section, UserPath
 from hbfl.pipeline.settings.inputs import TableSettings
 from hbfl.reporting.terminal import show_line
 from hbfl.runs import warn, write_results
+lazy from hbfl.rewards import load_estimator
+lazy from hbfl.training.devices import describe_device, find_device
+lazy from hbfl.training.quiet import quiet_libraries
 
 
 class RequiredCheckpoint(Section):
@@ -50,11 +53,6 @@ def job(settings: ScoreSettings, folder: Path) -> None:
             f"Name the new one with column=NAME, such as column=new_{settings.column}."
         )
     rows = _cells(table, settings.output).drop(columns=CAVEAT, errors="ignore")
-
-    # Late, so that bad input skips torch.
-    from hbfl.rewards import load_estimator
-    from hbfl.training.devices import describe_device, find_device
-    from hbfl.training.quiet import quiet_libraries
 
     quiet_libraries()
     estimator = load_estimator(settings.estimator.checkpoint)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import pandas as pd
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
+lazy import torch
 
 from hbfl.cli.command import Command
 from hbfl.feedback.columns import as_text
@@ -32,6 +33,11 @@ from hbfl.sheets import label_studio
 from hbfl.sheets.choice import MAX_CHARACTERS, choose_items, random_items, ratable
 from hbfl.sheets.layout import assign
 from hbfl.sheets.workbook import workbook
+lazy from hbfl.data.languages import check_side
+lazy from hbfl.policies import named_policy, translate
+lazy from hbfl.policies.sampling import sample_texts
+lazy from hbfl.training.devices import autocast, find_device
+lazy from hbfl.training.quiet import quiet_libraries
 
 # Sources to pick from: per item in files, and per pair for models, whose beam offers more pairs.
 _CANDIDATES, _TRANSLATED, _SEARCHED = 25, 5, 2
@@ -160,15 +166,6 @@ def _rated_sources(paths: list[Path]) -> set[str]:
 
 def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[str]]:
     """Each policy's best translations. A lone one gives its beam's, or else samples too."""
-    # Late, so that a study of files skips torch.
-    import torch
-
-    from hbfl.data.languages import check_side
-    from hbfl.policies import named_policy, translate
-    from hbfl.policies.sampling import sample_texts
-    from hbfl.training.devices import autocast, find_device
-    from hbfl.training.quiet import quiet_libraries
-
     quiet_libraries()
     device = find_device(accelerator=settings.accelerator)
     found, languages = {}, (settings.data.source_lang, settings.data.target_lang)

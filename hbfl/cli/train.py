@@ -10,6 +10,10 @@ from hbfl.reporting.terminal import show_files, show_training
 from hbfl.reporting.verdict import verdict
 from hbfl.runs import Run, read_results, say
 from hbfl.runs.folder import begin, is_finished, resumable
+lazy from hbfl.cli.dry_run import dry_run
+lazy from hbfl.cli.reliability import assess
+lazy from hbfl.pipeline.experiment import run_experiment
+lazy from hbfl.reporting.run_page import run_page
 
 _FILES = ["report.html", "policy.ckpt", "model", "estimator.ckpt", "test.hyp", "baseline.hyp"]
 _FILES += ["reranked.hyp", "calibration.png", "results.json", "wandb", "metrics.csv"]
@@ -31,15 +35,9 @@ def job(settings: TrainSettings, folder: Path) -> None:
 
 def _train(settings: TrainSettings, run: Run) -> None:
     if settings.stage == "reliability":
-        from hbfl.cli.reliability import assess
-
         assess(settings, run)
         begin(run.folder)
         return
-    # Late, so that bad settings skip torch.
-    from hbfl.pipeline.experiment import run_experiment
-    from hbfl.reporting.run_page import run_page
-
     run_experiment(settings, run)
     run.results = {"verdict": verdict(settings.stage, run.results), **run.results}
     write_text(run.folder / "report.html", run_page(run.folder, run.results))
@@ -47,8 +45,6 @@ def _train(settings: TrainSettings, run: Run) -> None:
 
 def _preview(settings: TrainSettings, folder: Path) -> bool:
     if settings.dry_run:
-        from hbfl.cli.dry_run import dry_run
-
         dry_run(settings, folder)
     return settings.dry_run
 

@@ -24,6 +24,13 @@ from hbfl.pipeline.settings.base import (
     UserPath,
 )
 from hbfl.runs import read_results, say, write_results
+lazy from hbfl.data.languages import base_language, identify
+lazy from hbfl.policies import load_policy, named_policy, translate
+lazy from hbfl.policies.rerank import rerank
+lazy from hbfl.rewards import load_estimator
+lazy from hbfl.rewards.base import collect
+lazy from hbfl.training.devices import autocast, describe_device, find_device
+lazy from hbfl.training.quiet import quiet_libraries
 
 Stream = Annotated[UserPath | None, BeforeValidator(lambda value: None if value == "-" else value)]
 _RERANKED = 5  # the beam that reranking takes for a greedy model
@@ -106,15 +113,6 @@ def _standard_input() -> Iterator[list[str]]:
 def _translator(
     settings: TranslateSettings, counts: Counter[str]
 ) -> tuple[Callable[[list[str]], list[str]], str]:
-    # Late, so that bad input skips torch.
-    from hbfl.data.languages import base_language, identify
-    from hbfl.policies import load_policy, named_policy, translate
-    from hbfl.policies.rerank import rerank
-    from hbfl.rewards import load_estimator
-    from hbfl.rewards.base import collect
-    from hbfl.training.devices import autocast, describe_device, find_device
-    from hbfl.training.quiet import quiet_libraries
-
     quiet_libraries()
     device, config = find_device(accelerator=settings.accelerator), settings.policy
     languages = settings.data.source_lang, settings.data.target_lang

@@ -27,11 +27,11 @@ class Corpus:
         rows = list(pairs)
         return cls([source for source, _ in rows], [reference for _, reference in rows])
 
-    def where(self, keep: Iterable[object]) -> "Corpus":
+    def where(self, keep: Iterable[object]) -> Corpus:
         rows = list(keep)
         return Corpus(list(compress(self.sources, rows)), list(compress(self.references, rows)))
 
-    def filled(self) -> "Corpus":
+    def filled(self) -> Corpus:
         """The pairs with text on both sides."""
         return self.where(map(all, zip(self.sources, self.references, strict=True)))
 

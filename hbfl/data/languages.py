@@ -8,6 +8,7 @@ from random import Random
 import langcodes
 import pycountry
 import regex
+lazy import py3langid
 
 from hbfl.io import UserError
 
@@ -74,8 +75,6 @@ def as_written(code: str, texts: Iterable[str]) -> str:
 
 def identify(texts: Iterable[str]) -> str | None:
     """The language of nearly all the texts that are long enough to tell, if there is one."""
-    import py3langid  # late, as it loads its model
-
     sample = _sample(text for text in texts if len(text) >= _LEAST_CHARACTERS)
     if len(sample) < _LEAST_TEXTS:
         return None
@@ -88,10 +87,8 @@ def check_side(texts: Iterable[str], own: str, other: str, what: str, remedy: st
     """Refuse texts that should be in the language `own`, but are in the pair's `other` one."""
     if base_language(own) == base_language(other) or identify(texts) != base_language(other):
         return
-    from py3langid import rank
-
     # A language that the identifier does not know, such as a dialect, passes for its neighbour.
-    if base_language(own) in {base_language(code) for code, _ in rank("text")}:
+    if base_language(own) in {base_language(code) for code, _ in py3langid.rank("text")}:
         raise UserError(
             f"{what} should be in {own}, but are in {other}. {remedy} "
             "If all is as you meant it, add skip_checks=language."

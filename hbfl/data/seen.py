@@ -39,7 +39,7 @@ class SeenSources:
     def of(cls, texts: Iterable[str]) -> Self:
         return cls(np.unique(hash_sources(set(texts))))
 
-    def __or__(self, other: "SeenSources") -> "SeenSources":
+    def __or__(self, other: SeenSources) -> SeenSources:
         return SeenSources(np.union1d(self.hashes, other.hashes), self.complete and other.complete)
 
     def count(self, sources: Hashes) -> int | None:

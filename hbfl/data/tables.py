@@ -30,7 +30,7 @@ def write_plain(path: Path, source_lang: str, target_lang: str, folder: Path) ->
         write_lines(folder / f"corpus.{language}", (" ".join(text.split()) for text in place))
 
 
-def _sides(table: Table, *languages: str) -> "list[pd.Series[str]]":
+def _sides(table: Table, *languages: str) -> list[pd.Series[str]]:
     """By the languages' codes, else by the standard names; two bare columns are in that order."""
     rows, found = table.rows, match_columns(table, {})
     codes = [column_key(name).rpartition(".")[2] for name in rows.columns]

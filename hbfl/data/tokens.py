@@ -28,10 +28,10 @@ class Tokens(NamedTuple):
     def lengths(self) -> Tensor:
         return self.mask.sum(1)
 
-    def rows(self, index: Tensor | slice) -> "Tokens":
+    def rows(self, index: Tensor | slice) -> Tokens:
         return Tokens(self.ids[index], self.mask[index]).trimmed()
 
-    def trimmed(self) -> "Tokens":
+    def trimmed(self) -> Tokens:
         """Without the padding that no row needs."""
         width = int(self.lengths.max())
         return Tokens(self.ids[:, :width], self.mask[:, :width])
@@ -51,7 +51,7 @@ class Memory(NamedTuple):
     states: Tensor  # [B, S, hidden]
     mask: Tensor  # [B, S]
 
-    def of(self, rows: Tensor) -> "Memory":
+    def of(self, rows: Tensor) -> Memory:
         return Memory(self.states[rows], self.mask[rows])
 
 

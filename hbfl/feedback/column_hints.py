@@ -59,7 +59,7 @@ def refusal(table: Table, options: ReadOptions, problem: str, changes: Changes) 
     return Unreadable(text, {"columns": guesses} if guesses else {})
 
 
-def holds_answers(cells: "pd.Series[Any]") -> bool:
+def holds_answers(cells: pd.Series[Any]) -> bool:
     """Numbers, preferences or a few short labels."""
     if not set(map(type, cells)) & {list, dict} and not holds_text(cells := cells[:_SAMPLE]):
         given = (texts := as_text(cells))[~unanswered(texts)]

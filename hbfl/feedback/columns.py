@@ -76,7 +76,7 @@ def listed(names: Iterable[object], most: int = 300) -> str:
     return ", ".join(shown[:most]) + f" and {len(shown) - most:,} more" * (len(shown) > most)
 
 
-def as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
+def as_text(cells: pd.Series[str]) -> pd.Series[str]:
     """Cells as trimmed text with plain spaces and composed accents, so that equals are equal."""
     texts = [str(cell) for cell in cells.astype(object).where(cells.notna(), "").tolist()]
     clean = {

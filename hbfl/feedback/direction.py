@@ -89,7 +89,7 @@ def _check_raters(table: pd.DataFrame) -> None:
         )
 
 
-def _faults(items: pd.DataFrame) -> "pd.Series[float]":
+def _faults(items: pd.DataFrame) -> pd.Series[float]:
     """The shares of doubled and of untranslated words, plus how unusual the length is."""
 
     def wrong_words(source: str, translation: str) -> float:
@@ -100,5 +100,5 @@ def _faults(items: pd.DataFrame) -> "pd.Series[float]":
 
     lengths = (items["translation"].str.len() + 1) / (items["source"].str.len() + 1)
     ratios = lengths.map(math.log)
-    words = list(map(wrong_words, items["source"], items["translation"]))
+    words = list(map(wrong_words, items["source"], items["translation"], strict=True))
     return pd.Series((ratios - ratios.median()).abs() + words)

@@ -57,7 +57,7 @@ def judgements(given: Table, options: ReadOptions, skipped: Counter[str]) -> pd.
     return _filled(rows[kept], table, found, feedback)
 
 
-def _values(rows: pd.DataFrame, options: ReadOptions, blame: Blame) -> "pd.Series[float]":
+def _values(rows: pd.DataFrame, options: ReadOptions, blame: Blame) -> pd.Series[float]:
     if "preference" in rows:
         systems = rows[["system_a", "system_b"]] if {"system_a", "system_b"} <= set(rows) else None
         return read_preferences(rows["preference"], blame, options.labels, systems)

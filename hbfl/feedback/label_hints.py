@@ -17,7 +17,7 @@ _WORDED_SCALE = (
 
 
 def _strays(
-    cells: "pd.Series[str]", values: "pd.Series[float]", unknown: "pd.Series[bool]"
+    cells: pd.Series[str], values: pd.Series[float], unknown: pd.Series[bool]
 ) -> Guess | None:
     """A few odd answers among readable ones."""
     if 4 * unknown.sum() > values.count() or cells[unknown].nunique() > 20:
@@ -26,9 +26,7 @@ def _strays(
     return "Correct the odd ones, or skip them.", {"labels": {"skip": skip}}
 
 
-def guess_sides(
-    cells: "pd.Series[str]", values: "pd.Series[float]", unknown: "pd.Series[bool]"
-) -> Guess:
+def guess_sides(cells: pd.Series[str], values: pd.Series[float], unknown: pd.Series[bool]) -> Guess:
     """Unknown answers in their order: the first half for a, and the last for b."""
     if strays := _strays(cells, values, unknown):
         return strays
@@ -48,9 +46,7 @@ def guess_sides(
     return remark, {"labels": {name: group for name, group in labels.items() if group}}
 
 
-def guess_scale(
-    cells: "pd.Series[str]", values: "pd.Series[float]", unknown: "pd.Series[bool]"
-) -> Guess:
+def guess_scale(cells: pd.Series[str], values: pd.Series[float], unknown: pd.Series[bool]) -> Guess:
     if strays := _strays(cells, values, unknown):
         return strays
     answers = {column_key(cell): cell for cell in cells[unknown]}

@@ -36,7 +36,7 @@ def unfold(table: Table, options: ReadOptions) -> Table:
     return table if rows is table.rows else replace(table, rows=rows, typed=None)
 
 
-def all_columns(table: Table, options: ReadOptions) -> "dict[str, pd.Series[Any]]":
+def all_columns(table: Table, options: ReadOptions) -> dict[str, pd.Series[Any]]:
     """By dotted name, with those inside lists."""
     return dict(_leaves(table.rows, list(options.columns.values())))
 
@@ -87,7 +87,7 @@ def _has_data_for_keys(name: str, objects: list[dict[str, Any]], named: list[str
     return any(map(is_map, objects)) or (len(keys) > 1 and bool(_ANSWERS.search(name.lower())))
 
 
-def _leaves(rows: pd.DataFrame, named: list[str]) -> "Iterator[tuple[str, pd.Series[Any]]]":
+def _leaves(rows: pd.DataFrame, named: list[str]) -> Iterator[tuple[str, pd.Series[Any]]]:
     lists = _holding(rows, list)
     for name, cells in rows.items():
         if name in lists:

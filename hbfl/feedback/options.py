@@ -40,7 +40,7 @@ class ReadOptions:
     mqm: MqmWeights = field(default_factory=MqmWeights)
     skip_checks: Collection[Check] = ()
 
-    def changed(self, changes: Changes) -> "ReadOptions":
+    def changed(self, changes: Changes) -> ReadOptions:
         return replace(self, **merged({name: getattr(self, name) for name in changes}, changes))
 
 

@@ -33,7 +33,7 @@ def refuse_copies(judgements: Sequence[pd.DataFrame], tables: Sequence[Table]) -
                 )
 
 
-def _numbers(table: Table) -> "pd.Series[float] | None":
+def _numbers(table: Table) -> pd.Series[float] | None:
     keys = list(map(column_key, table.rows.columns))
     if ORDER not in keys:
         return None

@@ -36,7 +36,7 @@ class Ratings:
     numeric: bool = True  # False where the values only number the raters' labels
     skipped: Mapping[str, int] = field(default_factory=dict)  # judgements left out, by reason
     caveat: str = ""  # what the files could not tell
-    corrections: "Ratings | None" = None  # the post-edits beside them
+    corrections: Ratings | None = None  # the post-edits beside them
 
     @property
     def corrected(self) -> bool:
@@ -81,7 +81,7 @@ class Ratings:
         )
 
 
-def z_scores(table: pd.DataFrame) -> "pd.Series[float]":
+def z_scores(table: pd.DataFrame) -> pd.Series[float]:
     """Each value in standard deviations from its rater's mean; 0 for a rater who never varies."""
     by_rater = table.groupby("rater", sort=False)["value"]
     varies = by_rater.transform("max") > by_rater.transform("min")
@@ -89,7 +89,7 @@ def z_scores(table: pd.DataFrame) -> "pd.Series[float]":
     return z.where(varies, 0.0)
 
 
-def swap_sides(table: pd.DataFrame, swap: "pd.Series[bool]") -> pd.DataFrame:
+def swap_sides(table: pd.DataFrame, swap: pd.Series[bool]) -> pd.DataFrame:
     swapped = {"value": table["value"].mask(swap, -table["value"])}
     for a, b in [("translation_a", "translation_b"), ("system_a", "system_b")]:
         if a in table and b in table:

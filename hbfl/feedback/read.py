@@ -193,7 +193,7 @@ def _stack(rated: list[tuple[pd.DataFrame, Table]]) -> pd.DataFrame:
     return rows.assign(rater=_one_spelling(rows["rater"]))
 
 
-def _one_spelling(raters: "pd.Series[str]") -> "pd.Series[str]":
+def _one_spelling(raters: pd.Series[str]) -> pd.Series[str]:
     """Ann, ann and "ann." are one rater."""
     first: dict[str, str] = {}
     keys = {name: normalize("NFKC", name).casefold().rstrip(".") for name in raters.unique()}

@@ -37,7 +37,7 @@ _WITH_UNIT = re.compile(r"([\d.]+)\s*(?:(%)|(?:/|out of)\s*(\d+)|stars?|\u2605)"
 _STARS = re.compile("([\u2605\u2b50]+)\u2606*")
 
 
-def unanswered(cells: "pd.Series[str]", labels: Labels | None = None) -> "pd.Series[bool]":
+def unanswered(cells: pd.Series[str], labels: Labels | None = None) -> pd.Series[bool]:
     own = {column_key(name): kind for kind, names in (labels or {}).items() for name in names}
     kinds = {c: own.get(column_key(c), "skip" * (c.lower() in NO_ANSWER)) for c in set(cells)}
     return cells.isin([cell for cell, kind in kinds.items() if kind == "skip"])
@@ -56,8 +56,8 @@ def all_preferences(answers: Iterable[object]) -> bool:
 
 
 def read_preferences(
-    cells: "pd.Series[str]", blame: Blame, labels: Labels, systems: pd.DataFrame | None = None
-) -> "pd.Series[float]":
+    cells: pd.Series[str], blame: Blame, labels: Labels, systems: pd.DataFrame | None = None
+) -> pd.Series[float]:
     """An answer may also name the better of the row's two `systems`."""
     own = {column_key(name): _SIGNS[k] for k in _SIGNS for name in labels.get(k, ())}
     answers = cells.mask(blank := unanswered(cells, labels), "")
@@ -77,7 +77,7 @@ def read_preferences(
     return values
 
 
-def to_numbers(cells: "pd.Series[str]") -> "pd.Series[float]":
+def to_numbers(cells: pd.Series[str]) -> pd.Series[float]:
     """NaN where a cell is no number. Reads 3,5 and `4 - good`, 4/5, 80%, stars, and yes or no."""
     values = pd.to_numeric(cells, errors="coerce").astype(float)
     if len(rest := cells[values.isna()]):
@@ -101,8 +101,8 @@ def _numeral(text: str) -> Any:
 
 
 def read_numbers(
-    cells: "pd.Series[str]", blame: Blame, labels: Labels | None = None
-) -> "pd.Series[float]":
+    cells: pd.Series[str], blame: Blame, labels: Labels | None = None
+) -> pd.Series[float]:
     answers = cells.mask(blank := unanswered(cells, labels), "")
     if scale := (labels or {}).get("scale"):
         steps = {column_key(name): step for step, name in enumerate(scale, 1)}
@@ -117,13 +117,13 @@ def read_numbers(
     return values.astype(float)
 
 
-def _refuse_ambiguous(cells: "pd.Series[str]", values: "pd.Series[float]", blame: Blame) -> None:
+def _refuse_ambiguous(cells: pd.Series[str], values: pd.Series[float], blame: Blame) -> None:
     distinct = set(cells)
     units = filter(None, map(_WITH_UNIT.fullmatch, distinct))
     tops = {unit[0]: unit[3] or "100" for unit in units if unit[2] or unit[3]}
     if len(set(tops.values())) > 1:
-        odd = cells.map(tops).fillna("")
-        odd = (odd != "") & (odd != odd[odd != ""].iloc[0])
+        top = cells.map(tops)
+        odd = top.notna() & (top != top.dropna().iloc[0])
         raise _refusal(odd, cells, blame, "is on another scale than the ratings before it.")
     commas = cells.isin([cell for cell in distinct if "," in cell])
     thousands = cells[commas].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
@@ -142,8 +142,8 @@ def holds_text(cells: Iterable[object]) -> bool:
 
 
 def _refusal(
-    bad: "pd.Series[bool]",
-    cells: "pd.Series[str]",
+    bad: pd.Series[bool],
+    cells: pd.Series[str],
     blame: Blame,
     problem: str,
     guess: Guess = ("", {}),

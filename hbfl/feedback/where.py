@@ -57,14 +57,14 @@ def refuse_criteria(table: Table, found: Mapping[str, int]) -> None:
             )
 
 
-def is_criterion(name: str, cells: "pd.Series[str]") -> bool:
+def is_criterion(name: str, cells: pd.Series[str]) -> bool:
     named = [value for value in set(cells) if re.search(CRITERIA, value, re.IGNORECASE)]
     return bool(_CRITERION.search(column_key(name))) or 2 * len(named) > cells.nunique()
 
 
 def dividing_columns(
     table: Table, found: Mapping[str, int]
-) -> "Iterator[tuple[str, pd.Series[str], bool]]":
+) -> Iterator[tuple[str, pd.Series[str], bool]]:
     """Other columns of a few labels that vary within most items; and whether each one, more than
     the occasion, is what tells a rater's answers to an item apart."""
     others = [at for at in range(table.rows.shape[1]) if at not in found.values()]

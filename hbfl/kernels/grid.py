@@ -34,7 +34,7 @@ class Grid(NamedTuple):
         rows = spread.flatten(0, 1)
         return rows.index_select(0, self.places) if len(self.places) < len(rows) else rows
 
-    def select(self, rows: Tensor) -> tuple["Grid", Tensor | None]:
+    def select(self, rows: Tensor) -> tuple[Grid, Tensor | None]:
         """The grid of these rows, and the sources that it keeps, unless it keeps them all."""
         owners = self.owners[rows]
         if len(rows) < len(self.owners):

@@ -68,7 +68,7 @@ def _features(text: str, reference: str) -> dict[str, float]:
         "len_disbalance_char.d.1.0": _disbalance(*map(len, units)),
         "len_disbalance_word.d.1.0": _disbalance(*map(len, words)),
     }
-    own, wanted = map(_pieces, words, units)
+    own, wanted = map(_pieces, words, units, strict=True)
     for family in own:
         overlap = (own[family] & wanted[family]).total()
         a, b = sorted(overlap / (side[family].total() or 1) for side in (own, wanted))

@@ -16,7 +16,7 @@ from hbfl.models.migrations import MIGRATIONS
 from hbfl.models.tensor_files import damaged, read_tensors, write_tensors
 
 FORMAT = len(MIGRATIONS) + 1
-_ARCHITECTURES: dict[str, type["CheckpointedModel"]] = {}
+_ARCHITECTURES: dict[str, type[CheckpointedModel]] = {}
 
 
 class ModelSpec(NamedTuple):

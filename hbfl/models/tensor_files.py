@@ -4,14 +4,13 @@ import pickle
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from hbfl.io import UserError
 from hbfl.io.writing import atomic
 
-T = TypeVar("T")
 _MALFORMED = pickle.PickleError, zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError
 
 
@@ -48,7 +47,7 @@ def damaged(path: Path) -> UserError:
     return UserError(f"{path} is damaged, or is not an hbfl checkpoint.")
 
 
-def saved_part(folder: Path | None, number: int, compute: Callable[[], T]) -> T:
+def saved_part[T](folder: Path | None, number: int, compute: Callable[[], T]) -> T:
     """One part of a long job, which is computed unless an interrupted run left it in `folder`."""
     if folder is None:
         return compute()

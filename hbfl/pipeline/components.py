@@ -31,7 +31,7 @@ class Bound:
         except TypeError as error:
             raise UserError(f"{key}._target_: {error}. Add it as +{key}.NAME=VALUE.") from error
 
-    def given(self, **offered: Any) -> "Bound":
+    def given(self, **offered: Any) -> Bound:
         return Bound(self.target, self._keywords(offered))
 
     def __call__(self, *args: Any, **offered: Any) -> Any:

@@ -43,7 +43,7 @@ class FeatureCache:
         titles = [title or ("synthetic negatives" if "kind" in p else "rated texts") for p in parts]
         stored = pd.concat(groups, ignore_index=True).drop_duplicates().reset_index()
         rows = torch.tensor(texts.merge(stored, on=["source", "text"])["index"].to_numpy())
-        return torch.cat(list(map(self._stored, groups, titles)))[rows]
+        return torch.cat(list(map(self._stored, groups, titles, strict=True)))[rows]
 
     def reward(self, sources: Sequence[str], translations: Sequence[str]) -> Tensor:
         texts = pd.DataFrame({"source": sources, "text": translations})

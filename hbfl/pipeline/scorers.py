@@ -11,6 +11,7 @@ from hbfl.metrics.sacre import MetricName, SacreScorer
 from hbfl.metrics.scorer import Scorer
 from hbfl.pipeline.components import as_reward, bind
 from hbfl.pipeline.settings.base import MetricSettings
+lazy from hbfl.rewards.base import collect
 
 
 def make_scorers(
@@ -26,8 +27,6 @@ def make_scorers(
             folder = root / "beer"
         scorers["beer"] = Beer(folder or download_model(settings.cache_dir / "downloads" / "beer"))
     for target in (name for name in settings.metrics if "." in name):
-        from hbfl.rewards.base import collect  # late, as it needs torch
-
         reward = as_reward(bind({"_target_": target}, "metrics"), "metrics")
         scorers[target.rpartition(".")[2]] = RewardScorer(partial(collect, reward), target)
     return scorers

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pytorch_lightning import seed_everything
 
@@ -30,7 +30,6 @@ from hbfl.training.optimization import Optimization, OptimizedModule
 from hbfl.training.resume import ProgressIO
 from hbfl.training.trainer import make_trainer
 
-M = TypeVar("M", bound=CheckpointedModel)
 _NAMES = {
     "pretrain": "pre-training",
     "estimator": "reward estimator",
@@ -41,7 +40,7 @@ _TITLES = {"pretrain": "Pre-training", "imitation": "Imitating", "adapt": "Adapt
 
 
 @dataclass(frozen=True)
-class Ref(Generic[M]):
+class Ref[M: CheckpointedModel]:
     """A policy or estimator that no stage can change: a key, and a way to load it."""
 
     key: str
@@ -81,7 +80,7 @@ class Stage:
         self.schedule = bind(schedule, "schedule") if schedule.get("_target_") else None
         self.options = self._trainer_options()
 
-    def output(
+    def output[M: CheckpointedModel](
         self,
         kind: type[M],
         recipe: Mapping[str, object],

@@ -25,7 +25,7 @@ class _Attended(NamedTuple):
     values: Tensor  # [B, S, 2 hidden]
     padding: Tensor  # [B, S]
 
-    def of(self, rows: Tensor | slice) -> "_Attended":
+    def of(self, rows: Tensor | slice) -> _Attended:
         return _Attended(*(part[rows] for part in self))
 
 
@@ -33,7 +33,7 @@ class _State(NamedTuple):
     hidden: Tensor  # [N, hidden]
     context: Tensor  # [N, 2 hidden]
 
-    def of(self, rows: Tensor | slice) -> "_State":
+    def of(self, rows: Tensor | slice) -> _State:
         return _State(*(part[rows] for part in self))
 
 
@@ -116,7 +116,7 @@ class GruPolicy(Policy):
         states = run_bidirectional(self.encoder, packed._replace(data=self._embed(packed.data)))
         return Memory(pad_packed_sequence(states, batch_first=True)[0], source.mask)
 
-    def decoder(self, memory: Memory, width: int, steps: int) -> "_GruDecoder":
+    def decoder(self, memory: Memory, width: int, steps: int) -> _GruDecoder:
         return _GruDecoder(self, memory, width)
 
     def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Predictions:

@@ -107,6 +107,6 @@ def _raters(analysis: Analysis) -> Iterator[str]:
             yield f"{label}: {_some(raters['rater'][members])}."
 
 
-def _some(names: "pd.Series[str]", most: int = 8) -> str:
+def _some(names: pd.Series[str], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names.iloc[:most]) + more

@@ -81,7 +81,7 @@ def changed_sentences(job: StoredRun, count: int = 5) -> pd.DataFrame:
     return pd.concat([better.nlargest(count, "chrF change"), worse.nsmallest(count, "chrF change")])
 
 
-def _spread(values: "pd.Series[float]", spec: str) -> str:
+def _spread(values: pd.Series[float], spec: str) -> str:
     """The mean, and the standard deviation if there are several."""
     values = pd.to_numeric(values).dropna()
     mean = number(values.mean(), spec)

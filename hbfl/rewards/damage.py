@@ -32,7 +32,7 @@ class _Case(NamedTuple):
         return self.words[:start], self.words[start : start + length], self.words[start + length :]
 
 
-def _in_span(parts: int, change: Callable[[_Case, list[str]], list[str]]) -> "_Damage":
+def _in_span(parts: int, change: Callable[[_Case, list[str]], list[str]]) -> _Damage:
     def apply(case: _Case) -> list[str]:
         before, span, after = case.around_span(parts)
         return before + change(case, span) + after

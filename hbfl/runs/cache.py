@@ -122,7 +122,7 @@ def _is_whole(folder: Path) -> bool:
     try:
         stored: dict[str, int] = json.loads((folder / _SIZES).read_bytes())
         return stored.items() <= _sizes(folder).items()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -6,12 +6,10 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn
 
-T = TypeVar("T")
 _SILENCE = 30  # seconds
 
 # Markup is off because messages quote users' text.
@@ -85,7 +83,7 @@ class Bar:
             self.bar.stop()
 
 
-def track(items: Sequence[T], title: str) -> Iterator[T]:
+def track[T](items: Sequence[T], title: str) -> Iterator[T]:
     """Iterate under a progress bar, unless there is only one item to wait for."""
     if len(items) < 2:
         yield from items
@@ -96,7 +94,7 @@ def track(items: Sequence[T], title: str) -> Iterator[T]:
             bar.update(done)
 
 
-def interleaved(items: Sequence[T]) -> list[T]:
+def interleaved[T](items: Sequence[T]) -> list[T]:
     """Work that is sorted by size, spread evenly, so that the time left is right from the start."""
     golden = (5**0.5 - 1) / 2
     return [items[n] for n in sorted(range(len(items)), key=lambda n: n * golden % 1)]

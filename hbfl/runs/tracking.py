@@ -4,12 +4,13 @@ import csv
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy import wandb
 
 from hbfl.io import PROGRESS, UserError, write_lines
-
-if TYPE_CHECKING:  # --help must not wait for pandas
-    import pandas as pd
+lazy from hbfl.io.tables import write_table
 
 Results = dict[str, float | int | bool | str | None]
 
@@ -19,7 +20,7 @@ class Tracker:
 
     def log(self, metrics: Mapping[str, float], step: int) -> None: ...
 
-    def table(self, name: str, table: "pd.DataFrame") -> None: ...
+    def table(self, name: str, table: pd.DataFrame) -> None: ...
 
     def image(self, name: str, path: Path) -> None: ...
 
@@ -38,9 +39,7 @@ class CsvTracker(Tracker):
     def log(self, metrics: Mapping[str, float], step: int) -> None:
         self.writer.writerows((step, name, value) for name, value in metrics.items())
 
-    def table(self, name: str, table: "pd.DataFrame") -> None:
-        from hbfl.io.tables import write_table
-
+    def table(self, name: str, table: pd.DataFrame) -> None:
         write_table(self.folder / "tables" / f"{name}.csv", table)
 
     def finish(self, results: Results, failed: bool) -> None:
@@ -59,9 +58,7 @@ class WandbTracker(CsvTracker):
             os.environ["WANDB_ERROR_REPORTING"] = "false"
         os.environ["WANDB_SILENT"] = "true"
         os.environ["WANDB_DATA_DIR"] = os.environ["WANDB_CACHE_DIR"] = str(folder / "wandb")
-        import wandb  # reads the environment on import
-
-        self.wandb = wandb
+        # wandb is imported at its first use, and reads the environment then.
         try:
             if not offline and not wandb.login(prompt=False):
                 raise UserError("logger.offline=false needs a W&B key: run `wandb login` first.")
@@ -81,12 +78,12 @@ class WandbTracker(CsvTracker):
         super().log(metrics, step)
         self.run.log({**metrics, "step": step})
 
-    def table(self, name: str, table: "pd.DataFrame") -> None:
+    def table(self, name: str, table: pd.DataFrame) -> None:
         super().table(name, table)
-        self.run.log({name: self.wandb.Table(dataframe=table)})
+        self.run.log({name: wandb.Table(dataframe=table)})
 
     def image(self, name: str, path: Path) -> None:
-        self.run.log({name: self.wandb.Image(str(path))})
+        self.run.log({name: wandb.Image(str(path))})
 
     def finish(self, results: Results, failed: bool) -> None:
         super().finish(results, failed)
@@ -94,4 +91,4 @@ class WandbTracker(CsvTracker):
         self.run.log({name: v for name, v in results.items() if isinstance(v, int | float)})
         self.run.summary.update(results)
         self.run.finish(exit_code=int(failed))
-        self.wandb.teardown()  # so that the next job of a sweep gets its own folders
+        wandb.teardown()  # so that the next job of a sweep gets its own folders

@@ -32,7 +32,7 @@ def informative_pairs(outputs: pd.DataFrame, language: str) -> pd.DataFrame:
     a, b = (outputs.iloc[[pair[side] for pair in pairs]].reset_index(drop=True) for side in (0, 1))
     scorer = SacreScorer("chrf", language)
 
-    def chrf(texts: "pd.Series[str]", references: "pd.Series[str]") -> "pd.Series[float]":
+    def chrf(texts: pd.Series[str], references: pd.Series[str]) -> pd.Series[float]:
         return pd.Series(scorer.sentence_scores(texts.tolist(), references.tolist()), dtype=float)
 
     x, y = a["translation"], b["translation"]

@@ -10,6 +10,7 @@ import torch
 from hbfl.io import UserError
 from hbfl.kernels.linear import cpu_has, int8_inference
 from hbfl.runs import say, warn
+lazy from hbfl.training.trainer import make_trainer
 
 
 def find_device(accelerator: str = "auto", **hardware: Any) -> torch.device:
@@ -20,8 +21,6 @@ def find_device(accelerator: str = "auto", **hardware: Any) -> torch.device:
     if only_cpu and not hardware:
         device = torch.device("cpu")
     else:
-        from hbfl.training.trainer import make_trainer  # Lightning takes seconds to import
-
         device = make_trainer({"accelerator": accelerator, **hardware}).strategy.root_device
     if accelerator == "auto" and (problem := gpu_problem()):
         warn(f"{problem} Running on the CPU.")

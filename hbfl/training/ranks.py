@@ -14,7 +14,7 @@ from datetime import timedelta
 from pathlib import Path
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import torch
@@ -25,8 +25,6 @@ from torch import Tensor
 from hbfl.io import UserError
 from hbfl.runs.console import console
 from hbfl.training.quiet import quiet_libraries
-
-T = TypeVar("T")
 
 
 def rank() -> int:
@@ -54,7 +52,7 @@ class RankShard:
     def gather_texts(self, own: Sequence[str]) -> list[str]:
         return [text for part in self._all_gather([] if self.idle else own) for text in part]
 
-    def _all_gather(self, own: T) -> list[T]:
+    def _all_gather[T](self, own: T) -> list[T]:
         parts = [own] * self.ranks
         if self.ranks > 1:
             dist.all_gather_object(parts, own)

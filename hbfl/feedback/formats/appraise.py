@@ -46,9 +46,7 @@ def _batch_of_login(login: str) -> str:
     return str(int(found[0], 16)) if (found := re.search("[0-9a-f]{2}$", login)) else ""
 
 
-def _last_answers(
-    rows: pd.DataFrame, ends: "pd.Series[str]", skipped: Counter[str]
-) -> pd.DataFrame:
+def _last_answers(rows: pd.DataFrame, ends: pd.Series[str], skipped: Counter[str]) -> pd.DataFrame:
     """Each change of mind is exported as a row of its own."""
     in_time = rows.loc[ends[rows.index].astype(float).sort_values(kind="stable").index]
     revised = in_time.duplicated(rows.columns.drop("rating"), keep="last")
@@ -62,7 +60,7 @@ def from_wmt_assessments(table: Table, skipped: Counter[str]) -> pd.DataFrame | 
     return _rated(table.rows, pd.Series(False, table.rows.index), skipped)
 
 
-def _rated(rows: pd.DataFrame, unwanted: "pd.Series[bool]", skipped: Counter[str]) -> pd.DataFrame:
+def _rated(rows: pd.DataFrame, unwanted: pd.Series[bool], skipped: Counter[str]) -> pd.DataFrame:
     unwanted = unwanted | rows["type"].isin(_CONTROLS)
     skipped["control, tutorial or whole-document rows"] += int(unwanted.sum())
     return rows[~unwanted]

@@ -46,7 +46,9 @@ def from_errors(table: Table, skipped: Counter[str], weights: MqmWeights) -> pd.
     rows = table.rows.loc[:, ~table.rows.columns.duplicated()].apply(as_text)
     texts = [found[column] for column in ("source", "translation") if column in found]
     rows[texts] = rows[texts].map(lambda text: _MARK.sub("", text)).apply(as_text)
-    ids = [name for name in [*_IDS, found.get("segment"), found.get("item")] if name in rows]
+    ids = [
+        name for name in [*_IDS, found.get("segment", ""), found.get("item", "")] if name in rows
+    ]
     keys = [found[column] for column in ("rater", "system") if column in found]
     keys += ids if set(ids) - {"doc", "doc_id"} else ids + texts
     judgement = rows.groupby(list(dict.fromkeys(keys)), sort=False).ngroup().to_numpy()

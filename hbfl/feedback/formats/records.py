@@ -38,7 +38,7 @@ def nested(cell: Any) -> Any:
         for parse in (json.loads, ast.literal_eval):
             try:
                 return parse(cell)
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
     return cell
 

@@ -86,13 +86,13 @@ def _odd_values(cells: pd.DataFrame) -> dict[int, str]:
     return odd
 
 
-def _unrelated(own: "pd.Series[float]", rest: pd.DataFrame) -> bool:
+def _unrelated(own: pd.Series[float], rest: pd.DataFrame) -> bool:
     """A sheet may well be sorted by one rater, with whom the others then agree."""
     enough = len(own) >= 3 * _EVIDENCE
     return enough and (own.nunique() == 1 or not own.corr(rest.mean(axis=1)) > 0.3)
 
 
-def _summary(own: "pd.Series[float]", rest: pd.DataFrame) -> str | None:
+def _summary(own: pd.Series[float], rest: pd.DataFrame) -> str | None:
     names = "mean", "median", "sum", "min", "max", "std"
     found = pd.DataFrame({name: getattr(rest.loc[own.index], name)(axis=1) for name in names})
     errors = found.assign(range=found["max"] - found["min"]).sub(own, axis=0).abs()

@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy from lxml import etree
+lazy from translate.misc.xml_helpers import parse_xml
+lazy from translate.storage import tmx, xliff, xliff2
 
 from hbfl.io.errors import UserError
 from hbfl.io.reading import read_bytes
@@ -13,11 +16,6 @@ _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read_bitext(path: Path) -> pd.DataFrame:
-    # Late, as few files need them.
-    from lxml import etree
-    from translate.misc.xml_helpers import parse_xml
-    from translate.storage import tmx, xliff, xliff2
-
     try:
         root = parse_xml(raw := read_bytes(path))
         is_tmx, old = etree.QName(root).localname == "tmx", root.get("version", "1") < "2"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy from pyarrow import ArrowException, BufferReader, parquet
 
 from hbfl.io.errors import UserError
 from hbfl.io.reading import MAX_BYTES, read_bytes, read_text, too_large
@@ -132,8 +133,6 @@ def _read_workbook(path: Path, name: str, known: Collection[str]) -> list[Table]
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import ArrowException, BufferReader, parquet
-
     try:
         file = parquet.ParquetFile(BufferReader(read_bytes(path)))
         groups = map(file.metadata.row_group, range(file.num_row_groups))

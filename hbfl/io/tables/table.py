@@ -30,14 +30,14 @@ class Table:
     typed: pd.DataFrame | None = None  # a workbook's rows with their numbers and dates as such
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, origin: str = "the table", name: str = "") -> "Table":
+    def of(cls, frame: pd.DataFrame, origin: str = "the table", name: str = "") -> Table:
         """An index counts as columns if it has names."""
         rows = frame.reset_index(drop=not all(frame.index.names)).astype(object)
         cells = [list(map(_listed, row)) for row in rows.where(rows.notna(), None).to_numpy()]
         places = range(1, len(cells) + 1)
         return cls(pd.DataFrame(cells, places, rows.columns, object), origin, name, "row")
 
-    def headed(self) -> "Table":
+    def headed(self) -> Table:
         """With the first row for its header, if it has none and that row reads like one."""
         if not isinstance(self.rows.columns, pd.RangeIndex) or self.rows.empty:
             return self

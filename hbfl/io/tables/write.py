@@ -44,7 +44,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 def with_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Columns of text that hold nothing but plain numbers, as numbers."""
 
-    def convert(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    def convert(cells: pd.Series[Any]) -> pd.Series[Any]:
         plain = all(isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell) for cell in cells)
         return pd.to_numeric(cells) if plain else cells
 

@@ -27,7 +27,7 @@ class Context(NamedTuple):
     layers: list[KeyValues]
     bias: Tensor  # [sources, 1, 1, keys]
 
-    def of(self, sources: Tensor) -> "Context":
+    def of(self, sources: Tensor) -> Context:
         layers = [KeyValues(keys[sources], values[sources]) for keys, values in self.layers]
         return Context(layers, self.bias[sources])
 

@@ -48,7 +48,7 @@ class PackedTransformer:
         offsets[self.banned] = -torch.inf
         return Predictions(linear(states, self.head, offsets), tree.nodes[:, forced:][target.mask])
 
-    def decoder(self, memory: Memory, width: int, steps: int) -> "_Decoder":
+    def decoder(self, memory: Memory, width: int, steps: int) -> _Decoder:
         return _Decoder(self, memory, width, steps + len(self.prefix) - 1)
 
     def context(self, memory: Memory) -> Context:

@@ -37,7 +37,7 @@ class PlainTransformer:
         logits = logits.index_fill(1, ids.new_tensor(self.banned), -torch.inf)
         return Predictions(logits, torch.arange(len(logits), device=logits.device))
 
-    def decoder(self, memory: Memory, width: int, steps: int) -> "_Decoder":
+    def decoder(self, memory: Memory, width: int, steps: int) -> _Decoder:
         return _Decoder(self, memory)
 
     @without_cudnn_attention()

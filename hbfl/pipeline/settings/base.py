@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -22,7 +22,6 @@ Precision = Literal[32, "auto", "int8"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _METRICS = "bleu", "chrf", "ter", "meteor", "beer"
-S = TypeVar("S", bound=BaseModel)
 
 
 class Section(BaseModel):
@@ -99,7 +98,7 @@ class Languages(Section):
     target_lang: str
 
 
-def parse(schema: type[S], values: object, key: str = "") -> S:
+def parse[S: BaseModel](schema: type[S], values: object, key: str = "") -> S:
     """Validate `values`, found under `key`, and name the first setting that is wrong."""
     try:
         return schema.model_validate(values)

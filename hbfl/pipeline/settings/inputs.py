@@ -31,7 +31,7 @@ def _dotted(node: object) -> object:
     """A key with dots arrives as nested mappings."""
     if not isinstance(node, dict):
         return node
-    flat = {}
+    flat: dict[str, object] = {}
     for key, value in node.items():
         inner = _dotted(value)
         flat |= (

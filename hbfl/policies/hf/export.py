@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import transformers
@@ -15,9 +15,7 @@ from hbfl.models import hub
 from hbfl.policies.base import output_limits
 from hbfl.policies.scoring import token_log_probs
 from hbfl.policies.search import beam_search
-
-if TYPE_CHECKING:
-    from hbfl.policies.hf.policy import HfPolicy
+lazy from hbfl.policies.hf.policy import HfPolicy
 
 _TRIED, _CHARACTERS, _RATIO = 4, 60, 1.0  # sources, their length, and that of their outputs
 _ANY_SOURCES = ["Hello, world.", "1, 2, 3"]
@@ -30,7 +28,7 @@ def encode_sources(tokenizer: Any, texts: Sequence[str], chat: bool) -> list[lis
     return list(tokenizer(list(texts), verbose=False)["input_ids"])
 
 
-def export(policy: "HfPolicy", folder: Path, width: int, sources: Sequence[str]) -> None:
+def export(policy: HfPolicy, folder: Path, width: int, sources: Sequence[str]) -> None:
     start, *forced = policy.prefix
     ignored = set() if width > 1 else {"length_penalty", "early_stopping"}  # transformers objects
     generation = transformers.GenerationConfig(
@@ -59,7 +57,7 @@ def export(policy: "HfPolicy", folder: Path, width: int, sources: Sequence[str])
 
 
 @torch.no_grad()
-def _difference(policy: "HfPolicy", folder: Path, width: int, sources: list[str]) -> str | None:
+def _difference(policy: HfPolicy, folder: Path, width: int, sources: list[str]) -> str | None:
     model, tokenizer = hub.load_pretrained(transformers.AutoModelForSeq2SeqLM, str(folder))
     texts, differing = [policy.prompt + source for source in sources], 0
     if (encoded := encode_sources(tokenizer, texts, policy.chat)) != policy.source_ids(sources):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import transformers
 from torch import Tensor
+lazy import peft
 
 from hbfl.data.tokens import Memory, Predictions, Tokens
 from hbfl.io import UserError
@@ -168,8 +169,6 @@ class HfPolicy(Policy):
 
 @contextmanager
 def _adapters(model: Any, rank: int) -> Iterator[None]:
-    import peft
-
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     config = peft.LoraConfig(r=rank, lora_alpha=4 * rank, target_modules="all-linear")
     adapted = peft.LoraModel(model, config, "default")
