@@ -54,7 +54,7 @@ def test_the_tutorial_runs(hbfl, tmp_path, monkeypatch, capsys):
             command, f"hydra.run.dir={command}", *overrides, *SMALLER.get(command, []), cwd=tmp_path
         )
         if command == "study":
-            fill(tmp_path / "study/sheets", lambda text: 1 + len(text) % 5)
+            fill(tmp_path / overrides[-1].partition("=")[2] / "sheets", lambda y: 1 + len(y) % 5)
     assert read_lines(tmp_path / "new.en") == read_lines(tmp_path / "run/test.hyp")
     assert all((tmp_path / name / "report.html").exists() for name in ("trust", "report"))
     monkeypatch.chdir(tmp_path)

@@ -129,7 +129,7 @@ def test_a_second_session_is_no_copy(save):
 )
 def test_another_column_is_no_rater(save, extra):
     with pytest.raises(
-        UserError, match=rf"\({next(iter(extra))}: .*raters=\['ana','ben','cem','dee'\]"
+        UserError, match=rf"\({next(iter(extra))}: .*raters=\[ana,ben,cem,dee\]"
     ):
         read_ratings(folder := save(WIDE.assign(**extra)))
     assert alpha(read_ratings(folder, raters=RATERS)) == pytest.approx(CLEAN)
@@ -146,7 +146,7 @@ def test_the_hint_for_other_columns_can_be_pasted(hbfl, save):
 
 
 def test_criteria_are_no_raters_but_a_shared_one_may_name_them(save):
-    with pytest.raises(UserError, match=r"ratings\.columns\.rating='adequacy'"):
+    with pytest.raises(UserError, match=r"ratings\.columns\.rating=adequacy"):
         read_ratings(save(ANA.rename(columns={"rating": "adequacy"}).assign(fluency=3)))
     named = WIDE.rename(columns={name: f"fluency {name}" for name in RATERS})
     for table in WIDE, named, WIDE.sort_values("ana"):
@@ -338,14 +338,14 @@ def test_rows_pasted_again_are_refused_in_any_order(save, times):
     ],
 )
 def test_summaries_are_known_by_their_values(save, added):
-    assert "ratings.raters=['ana','ben','cem','dee']" in refusal(save(WIDE.assign(**added)))
+    assert "ratings.raters=[ana,ben,cem,dee]" in refusal(save(WIDE.assign(**added)))
 
 
 def test_people_may_be_named_like_measures(save):
     names = ["Ms Lee", "Ann Page", "Jan ter Horst", "O'Neil"]
     sheet = WIDE.rename(columns=dict(zip(RATERS, names, strict=True)))
     assert set(read_ratings(save(sheet)).table["rater"]) == set(names)
-    (hint,) = shlex.split(re.search('".*"', refusal(save(sheet.assign(ms=900))))[0])
+    (hint,) = shlex.split(refusal(save(sheet.assign(ms=900))).partition("add: ")[2])
     assert OverridesParser.create().parse_override(hint).value() == names
 
 

@@ -13,7 +13,12 @@ from hbfl.io.tables import Table, column_key
 
 def match_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, list[int]]:
     """The candidate positions of each standard column present. `chosen` holds the user's names."""
-    return match_names(list(table.rows.columns), chosen)
+    found = match_names(list(table.rows.columns), chosen)
+    for column in {"rating", "preference"} & found.keys() - chosen.keys():
+        first = next(filter(None, table.rows.iloc[:, found[column][0]]), None)
+        if isinstance(first, list) and isinstance(first[0], dict):  # the answers are further in
+            del found[column]
+    return found
 
 
 def match_names(names: Sequence[object], chosen: Mapping[str, str]) -> dict[str, list[int]]:

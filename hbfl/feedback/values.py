@@ -62,8 +62,8 @@ def read_preferences(
     own = {column_key(name): _SIGNS[k] for k in _SIGNS for name in labels.get(k, ())}
     answers = cells.mask(blank := unanswered(cells, labels), "")
     meanings = {cell: own.get(column_key(cell), preference(cell)) for cell in set(answers) - {""}}
-    # Beside a 0 or a 3, these may as well be b and a tie.
-    if {cell for cell, sign in meanings.items() if sign != 0} <= {"1", "2"} and not own:
+    # Beside other numbers, or alone, each of these may mean something else.
+    if {cell for cell, sign in meanings.items() if sign != 0} == {"1", "2"} and not own:
         meanings |= {"1": 1.0, "2": -1.0}
     values = answers.map(meanings).astype(float)
     if systems is not None and not own:

@@ -13,7 +13,7 @@ from hbfl.io.writing import DRAFT, PROGRESS, write_text
 from hbfl.runs.console import say
 from hbfl.runs.ownership import written
 
-FORMAT = 2
+FORMAT = 3
 _WORK = {"policy.ckpt", "estimator.ckpt", PROGRESS, "sheets"}  # other settings never replace these
 
 
@@ -27,7 +27,9 @@ def claim(folder: Path, settings: Mapping[str, Any], overrides: Sequence[str] = 
     older = stored_format(folder) < FORMAT
     difference = next(_differences(held, given, shared_only=older), None)
     # Keys and defaults change between formats, and the same command is the same job.
-    if older and (not difference or _typed(read_overrides(folder)) == _typed(overrides)):
+    if older and _typed(read_overrides(folder)) == _typed(overrides):
+        return False
+    if older and not (difference := difference or _newer_setting(held, overrides)):
         return False
     if difference and _WORK & written(folder):
         raise UserError(
@@ -102,6 +104,13 @@ def _read(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise UserError(f"{path} is damaged. Choose another hydra.run.dir.") from error
+
+
+def _newer_setting(held: Mapping[str, Any], overrides: Sequence[str]) -> str | None:
+    """A setting of the ratings that the record could not have, as its format lacked the key."""
+    keys = (word.lstrip("+").partition("=")[0].split(".") for word in overrides)
+    newer = (key for key in keys if key[0] == "ratings" and key[1] not in held.get("ratings", key))
+    return next((f"{'.'.join(key)} was not set" for key in newer), None)
 
 
 def _typed(overrides: Sequence[str]) -> set[str]:

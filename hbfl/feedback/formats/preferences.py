@@ -1,10 +1,10 @@
 """Preference data as TRL and the Hugging Face hub hold it. It has no ties, and seldom raters."""
 
 from collections import Counter
-from os.path import commonprefix
 from typing import Any
 
 import pandas as pd
+from rapidfuzz.distance import Prefix
 
 from hbfl.feedback.formats.records import Record, frame, has, nested, records
 from hbfl.io.tables import Table
@@ -35,7 +35,7 @@ def _pair(row: Record) -> Record:
         prompt = chosen[:-1]
     elif not prompt:
         # Both start with the prompt, which ends at a line break, or else at a word's end.
-        shared = commonprefix([chosen, rejected])  # noqa: RUF071 (these are no paths)
+        shared = chosen[: Prefix.similarity(chosen, rejected)]
         prompt = shared[: shared.rfind("\n" if "\n" in shared else " ") + 1]
         chosen, rejected = chosen[len(prompt) :], rejected[len(prompt) :]
     texts = {"translation_a": _text(chosen), "translation_b": _text(rejected)}

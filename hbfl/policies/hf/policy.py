@@ -3,11 +3,11 @@
 import importlib.util
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any, Self
 
 import transformers
+from rapidfuzz.distance import Postfix
 from torch import Tensor
 lazy import peft
 
@@ -62,8 +62,7 @@ class HfPolicy(Policy):
         tables = model.get_input_embeddings(), model.get_output_embeddings()
         self.vocabulary = max(len(table.weight) for table in tables)
         self.max_length = hub.max_positions(model, tokenizer) - len(prefix)
-        backwards = [ids[::-1] for ids in self.source_ids(["a", "1"])]
-        self.source_tail = max(2, len(commonprefix(backwards)))  # noqa: RUF071 (these are no paths)
+        self.source_tail = max(2, Postfix.similarity(*self.source_ids(["a", "1"])))
 
     @classmethod
     def pretrained(
