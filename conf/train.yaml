@@ -24,7 +24,8 @@ rerank: true  # also test the beam's outputs reranked by the estimator, and by i
 
 policy:
   name: null  # policy=hf: a hub name or a folder
-  lora: null  # policy=hf: train only adapters of this rank, and merge them at the end
+  lora: null  # policy=hf: train only adapters of this rank; auto: 16 above 0.8 billion weights
+  micro_batch_tokens: null  # activation checkpointing: tokens whose activations are held at a time
   lr: {on_policy: null, off_policy: null}  # the rates that suit it, for learners to choose from
 
 pretrain:
@@ -101,8 +102,9 @@ trainer:
   gradient_clip_val: null
   log_every_n_steps: null
   precision: null  # also auto: bf16-mixed where the hardware has it
-  accelerator: null  # this and devices hold for all stages
+  accelerator: null  # this and the next two hold for all stages
   devices: null
+  num_nodes: null  # under torchrun or Slurm
 
 hydra:
   job: {name: train}

@@ -254,13 +254,13 @@ def test_lora_trains_few_weights_and_leaves_a_plain_model(build):
     names = list(policy.state_dict())
     batch = policy.source_batch(SOURCES[:1]), torch.tensor([0]), policy.target_batch(["The child."])
     before = log_probs(policy, *batch)
-    with policy.lora(2):
-        policy.disable_dropout()
-        trained = {name: w for name, w in policy.named_parameters() if w.requires_grad}
-        assert trained and all("lora" in name for name in trained)
-        (-log_probs(policy, *batch)).backward()
-        torch.optim.SGD(trained.values(), 1e-3).step()
-        adapted = log_probs(policy, *batch)
+    policy.use_lora(2)
+    trained = {name: w for name, w in policy.named_parameters() if w.requires_grad}
+    assert trained and all("lora" in name for name in trained)
+    (-log_probs(policy, *batch)).backward()
+    torch.optim.SGD(trained.values(), 1e-3).step()
+    adapted = log_probs(policy, *batch)
+    policy.use_lora(None)
     assert adapted > before and list(policy.state_dict()) == names
     assert_close(log_probs(policy, *batch), adapted)
 

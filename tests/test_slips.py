@@ -128,9 +128,7 @@ def test_a_second_session_is_no_copy(save):
     ids=lambda extra: next(iter(extra)),
 )
 def test_another_column_is_no_rater(save, extra):
-    with pytest.raises(
-        UserError, match=rf"\({next(iter(extra))}: .*raters=\[ana,ben,cem,dee\]"
-    ):
+    with pytest.raises(UserError, match=rf"\({next(iter(extra))}: .*raters=\[ana,ben,cem,dee\]"):
         read_ratings(folder := save(WIDE.assign(**extra)))
     assert alpha(read_ratings(folder, raters=RATERS)) == pytest.approx(CLEAN)
 

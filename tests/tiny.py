@@ -1,12 +1,14 @@
 """Tiny random models of each family, built from configs with real tokenizer classes."""
 
 import json
+import re
 from random import Random
 from types import SimpleNamespace
 
 import sentencepiece
 import torch
 import transformers as tf
+from tokenizers import ByteLevelBPETokenizer
 
 from hbfl.data.corpus import Corpus
 from hbfl.data.demo.language import Grammar
@@ -102,6 +104,55 @@ def save_model(family, folder, tags=()):
             model.final_logits_bias.normal_()
     model.save_pretrained(folder / "model")
     tokenizer.save_pretrained(folder / "model")
+    return folder / "model"
+
+
+_CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% if enable_thinking is false %}"
+    "<think>\n\n</think>\n\n{% endif %}{% endif %}"
+)
+_HEADERS = (
+    "{{ bos_token }}{% for m in messages %}<|start_header_id|>{{ m.role }}<|end_header_id|>\n\n"
+    "{{ m.content | trim }}<|eot_id|>{% endfor %}{% if add_generation_prompt %}"
+    "<|start_header_id|>assistant<|end_header_id|>\n\n{% endif %}"
+)
+_TURNS = (
+    "{{ bos_token }}{% for m in messages %}<start_of_turn>{{ m.role }}\n{{ m.content | trim }}"
+    "<end_of_turn>\n{% endfor %}{% if add_generation_prompt %}<start_of_turn>model\n{% endif %}"
+)
+# By model type: the layout of its chat template, and what its config adds.
+CAUSAL = {
+    "llama": (_HEADERS, {"tie_word_embeddings": True}),
+    "mistral": (_HEADERS, {"sliding_window": 8}),
+    "qwen2": (_CHATML, {}),
+    "qwen3": (_CHATML, {}),
+    "smollm3": (_CHATML, {"no_rope_layer_interval": 2}),
+    "gemma2": (_TURNS, {"sliding_window": 8, "final_logit_softcapping": 3.0}),
+    "gpt2": (None, {}),
+}
+
+
+def save_causal(family, folder):
+    """A decoder-only model, whose config knows nothing of the token that ends a turn."""
+    torch.manual_seed(0)
+    template, own = CAUSAL[family]
+    marks = sorted(set(re.findall(r"<\|\w+\|>|<\w+_turn>|</?think>", template or "")))
+    bpe = ByteLevelBPETokenizer()
+    bpe.train_from_iterator(
+        SOURCES + REFERENCES, 400, special_tokens=["<s>", "</s>", "<pad>", *marks]
+    )
+    specials = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": template and "<pad>"}
+    tokenizer = tf.PreTrainedTokenizerFast(tokenizer_object=bpe._tokenizer, **specials)
+    tokenizer.chat_template = template
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 4}
+    sizes |= {"vocab_size": len(tokenizer), "max_position_embeddings": 512}
+    if template:
+        sizes |= {"intermediate_size": 16, "num_key_value_heads": 2, "head_dim": 4}
+    ids = {"bos_token_id": 0, "eos_token_id": 1, "pad_token_id": tokenizer.pad_token_id}
+    config = tf.AutoConfig.for_model(family, initializer_range=0.4, **sizes, **ids, **own)
+    for part in tf.AutoModelForCausalLM.from_config(config), tokenizer:
+        part.save_pretrained(folder / "model")
     return folder / "model"
 
 

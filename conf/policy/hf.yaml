@@ -1,10 +1,11 @@
 # @package _global_
-# Any Hugging Face encoder-decoder: set policy.name.
+# Any Hugging Face encoder-decoder or decoder-only model: set policy.name.
 policy:
+  lora: auto
   model:
     _target_: hbfl.policies.HfPolicy.pretrained
     # null: derived from the model's family and the data's languages.
-    prompt: null
+    prompt: null  # decoder-only: a template over {source_language}, {target_language} and {source}
     source_tag: null
     target_tag: null
     generation: {}  # overrides of the model's own, such as +policy.model.generation.length_penalty=1

@@ -9,7 +9,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +31,7 @@ from hbfl.runs.folder import claim, record_inputs
 from hbfl.runs.ownership import owning, refuse_foreign
 from hbfl.runs.run import Run, open_run
 from hbfl.runs.tracking import CsvTracker, WandbTracker
+lazy from hbfl.training.cluster import launched
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout has it alongside.
@@ -96,7 +97,8 @@ def run_command(name: str) -> None:
 
     try:
         try:
-            with _run_folder(name):
+            nodes = any(re.match(r"\+*trainer\.num_nodes=(?!1$)", word) for word in sys.argv)
+            with _run_folder(name), launched() if nodes else nullcontext():
                 launch()
         except Exception:
             _report_sweep()

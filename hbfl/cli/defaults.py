@@ -43,4 +43,4 @@ def _policy_group(settings: TrainSettings) -> str:
     content = peek(path)
     if content.get("architecture") == "gru" and content["settings"]["hidden"] >= _PAPER_SIZE:
         return "gru_paper"
-    return "hf" if content.get("architecture") == "hf" else "gru"
+    return "hf" if content.get("architecture", "").startswith("hf") else "gru"

@@ -49,7 +49,7 @@ class AdaptationDataModule(ResumableDataModule):
         blocks = (sources[start : start + 20_000] for start in range(0, len(sources), 20_000))
         lengths = np.array([len(ids) for block in blocks for ids in tokenize_sources(block)])
         rows = np.flatnonzero(np.fromiter(map(bool, sources), bool) & (lengths <= max_tokens))
-        limit = f"learner.max_tokens={max_tokens}"
+        limit = "learner.max_tokens"
         if len(rows) < 2:
             raise UserError(f"Fewer than two training sources are within {limit}.")
         if left_out := len(sources) - len(rows):

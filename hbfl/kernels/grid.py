@@ -20,6 +20,11 @@ class Grid(NamedTuple):
         width = width or int(slots.max()) + 1
         return cls(owners, owners * width + slots, sources, width)
 
+    @classmethod
+    def of_mask(cls, mask: Tensor) -> Self:
+        """For the real tokens of right-padded sequences."""
+        return cls.of(mask.nonzero()[:, 0], *mask.shape)
+
     @property
     def slots(self) -> Tensor:
         return self.places % self.width

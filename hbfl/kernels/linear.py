@@ -5,10 +5,10 @@ does not, and on any CPU it is faster for few rows, given weights packed into it
 Its operators are private, so they are tried once, and `F.linear` serves wherever they fail.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, reduce
 from typing import Any, cast
 
 import torch
@@ -18,6 +18,7 @@ from hbfl.kernels.int8 import Int8Linear, has_int8
 from hbfl.kernels.topk import topk
 
 _EXACT = 16  # logits per row
+_WIDENED = 1024  # rows of a bf16 weight that are in float32 at a time
 _TINY = 32  # inputs: oneDNN would take longer to compile such a product than to run it
 _packed: ContextVar[dict[object, Any] | None] = ContextVar("packed", default=None)
 _int8: ContextVar[bool] = ContextVar("int8", default=False)
@@ -48,6 +49,9 @@ def int8_inference() -> Iterator[None]:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, with its autocasting."""
+    if weight.dtype == torch.bfloat16 and not weight.requires_grad:
+        frozen: Tensor = _FrozenLinear.apply(x, weight)  # type: ignore[no-untyped-call]
+        return frozen if bias is None else frozen + bias
     if _packed.get() is not None and not torch.is_grad_enabled():
         return _inference_linear(x, [weight], bias)
     if compute_dtype(weight) == torch.float32 and _outruns_mkl(weight) and x.numel():
@@ -60,7 +64,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 def output_logits(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`linear` on [n, D]. int8 blurs these logits most, so the largest are recomputed exactly."""
     logits = linear(x, weight, bias)
-    if not (_int8.get() and x.is_cpu):
+    if not (_int8.get() and x.is_cpu and weight.dtype == x.dtype):
         return logits
     _, best = topk(logits, _EXACT)
     exact = x[:, None] @ nn.functional.embedding(best, weight).mT
@@ -69,17 +73,25 @@ def output_logits(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def joint_linear(x: Tensor, *layers: Any) -> Tensor:
     """The outputs of several layers side by side. For inference, they take one product."""
-    plain = all(type(layer) is Linear for layer in layers)  # and not wrapped in an adapter
+    bases = [getattr(layer, "base_layer", layer) for layer in layers]  # inside an adapter
+    plain = all(type(base) is Linear and base.weight.dtype == torch.float32 for base in bases)
     if _packed.get() is None or torch.is_grad_enabled() or not plain:
-        return torch.cat([layer(x) for layer in layers], dim=-1)
-    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-    return _inference_linear(x, [layer.weight for layer in layers], bias)
+        return torch.cat([layer(x) for layer in layers], dim=-1) if layers[1:] else layers[0](x)
+    bias = None if bases[0].bias is None else torch.cat([base.bias for base in bases])
+    adapters = [layer for layer in layers if hasattr(layer, "base_layer")]
+    return _inference_linear(x, [base.weight for base in bases], bias, adapters)
 
 
-def _inference_linear(x: Tensor, weights: list[Tensor], bias: Tensor | None) -> Tensor:
+def _inference_linear(
+    x: Tensor, weights: list[Tensor], bias: Tensor | None, adapters: Sequence[Any] = ()
+) -> Tensor:
+    """LoRA `adapters`, one for each weight or none, are merged into the packed copy."""
     store = cast(dict[object, Any], _packed.get())
     dtype = torch.int8 if _int8.get() and x.is_cpu else compute_dtype(weights[0])
-    if (key := (dtype, *((w.data_ptr(), w.shape) for w in weights))) not in store:
+    key = (dtype, *map(id, adapters), *((w.data_ptr(), w.shape) for w in weights))
+    if key not in store:
+        if adapters:
+            weights = [a.base_layer.weight + a.get_delta_weight("default") for a in adapters]
         weight = torch.cat(weights) if weights[1:] else weights[0]
         store[key] = Int8Linear(weight) if dtype == torch.int8 else pack(weight, dtype)
     if isinstance(packed := store[key], Int8Linear):
@@ -166,6 +178,26 @@ def _dense(weight: Tensor) -> Tensor:
 def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     result: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
     return result
+
+
+class _FrozenLinear(torch.autograd.Function):
+    """For a weight that is stored in bf16 to save memory, and so is never packed or kept widened."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        mixed = torch.is_autocast_enabled(device := x.device.type)
+        ctx.dtype = torch.get_autocast_dtype(device) if mixed else torch.float32
+        ctx.save_for_backward(weight)
+        blocks = weight.split(len(weight) if ctx.dtype == weight.dtype else _WIDENED)
+        products = [nn.functional.linear(x.to(ctx.dtype), part.to(ctx.dtype)) for part in blocks]
+        return torch.cat(products, dim=-1) if products[1:] else products[0]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (weight,) = ctx.saved_tensors
+        size = len(weight) if ctx.dtype == weight.dtype else _WIDENED
+        pairs = zip(grad.split(size, dim=-1), weight.split(size), strict=True)
+        return reduce(torch.add, (g @ part.to(ctx.dtype) for g, part in pairs)), None
 
 
 class _OnednnLinear(torch.autograd.Function):

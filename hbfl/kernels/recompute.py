@@ -9,9 +9,9 @@ from torch import Tensor
 MICRO_BATCH_TOKENS = {"cpu": 1000, "cuda": 12_000}
 
 
-def micro_batches(sizes: Tensor) -> tuple[Tensor, ...]:
+def micro_batches(sizes: Tensor, limit: int) -> tuple[Tensor, ...]:
     """Runs of rows of about equal size, as few as the limit allows."""
-    ends, limit = sizes.cumsum(0), MICRO_BATCH_TOKENS["cuda" if sizes.is_cuda else "cpu"]
+    ends = sizes.cumsum(0)
     size = ends[-1] / (ends[-1] / limit).ceil()
     counts = ((ends - sizes / 2) // size).unique_consecutive(return_counts=True)[1]
     return torch.split(torch.arange(len(sizes), device=sizes.device), counts.tolist())

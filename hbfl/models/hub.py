@@ -52,15 +52,28 @@ def _no_side_requests() -> Iterator[None]:
         os.environ[name], constants.HF_HUB_DISABLE_TELEMETRY = before
 
 
-def load_pretrained(auto_class: Any, name: str, **config: Any) -> tuple[Any, Any]:
-    """Model and tokenizer. Weights are float32, as small updates vanish in half precision."""
-    options = {"dtype": torch.float32, "trust_remote_code": False, **config}
+def translator_class(name: str) -> Any:
+    """The auto class of a model that generates text."""
+    config = _fetch(AutoConfig.from_pretrained, name, trust_remote_code=False)
+    if config.is_encoder_decoder:
+        return transformers.AutoModelForSeq2SeqLM
+    if any(kind.endswith("MaskedLM") for kind in config.architectures or []):
+        raise UserError(f"{name} is a text encoder, which cannot translate.")
+    return transformers.AutoModelForCausalLM
+
+
+def load_pretrained(
+    auto_class: Any, name: str, bf16: bool = False, **config: Any
+) -> tuple[Any, Any]:
+    """Model and tokenizer. Only frozen weights may be `bf16`, as small updates vanish in it."""
+    dtype = torch.bfloat16 if bf16 else torch.float32
+    options = {"dtype": dtype, "trust_remote_code": False, **config}
     options["output_loading_info"] = True
     tokenizer = _fetch(_load_tokenizer, name)
     model, report = _fetch(auto_class.from_pretrained, name, announce=True, **options)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise UserError(f"The model {name} lacks {len(missing)} weights, such as {missing[0]}.")
-    return _freeze_sinusoids(model), tokenizer
+    return _prepared(model), tokenizer
 
 
 def _load_tokenizer(name: str, **options: Any) -> Any:
@@ -75,7 +88,26 @@ def _load_tokenizer(name: str, **options: Any) -> Any:
     return tokenizer
 
 
-def _freeze_sinusoids(model: Any) -> Any:
+def _prepared(model: Any) -> Any:
+    """Of a model in bf16 only the large matrices stay so, frozen. Its activations are float32."""
+    if model.get_input_embeddings().weight.dtype != torch.bfloat16:
+        return freeze_sinusoids(model)
+    for module in model.requires_grad_(False).modules():
+        for name, weight in module.named_parameters(recurse=False):
+            if name != "weight" or not (
+                type(module) is nn.Linear or isinstance(module, nn.Embedding)
+            ):
+                weight.data = weight.data.float()
+        if isinstance(module, nn.Embedding):
+            module.register_forward_hook(_widened)
+    return model
+
+
+def _widened(_: nn.Module, __: object, output: Tensor) -> Tensor:
+    return output.float()
+
+
+def freeze_sinusoids(model: Any) -> Any:
     """Loading makes every weight trainable, even the fixed positions of Marian and Pegasus."""
     for module in model.modules():
         if "Sinusoidal" in type(module).__name__:
@@ -94,6 +126,7 @@ def check_encoder(name: str, depth: int | None = None) -> None:
 class Size(NamedTuple):
     size: int  # weights that each token is multiplied by
     bytes: int
+    weights: int
 
 
 def describe(auto_class: Any, name: str, depth: int | None = None) -> Size:
@@ -106,7 +139,8 @@ def describe(auto_class: Any, name: str, depth: int | None = None) -> Size:
     except ValueError as error:
         raise UserError(f"Cannot load the model {name}: {str(error).splitlines()[0]}") from error
     size = sum(layer.weight.numel() for layer in model.modules() if isinstance(layer, nn.Linear))
-    return Size(size, sum(weight.nbytes for weight in model.parameters()))
+    weights = list(model.parameters())
+    return Size(size, sum(w.nbytes for w in weights), sum(w.numel() for w in weights))
 
 
 def is_on_disk(name: str) -> bool:
@@ -142,10 +176,11 @@ def unpack(
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     own = {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
     # Unlike from_config, this keeps apart the embeddings that a model has untied, as Flan-T5 has.
+    bf16 = any(weight.dtype == torch.bfloat16 for weight in own.values())
     model = model_classes[type(config)].from_pretrained(
-        None, config=config, state_dict=own, dtype=torch.float32
+        None, config=config, state_dict=own, dtype=torch.bfloat16 if bf16 else torch.float32
     )
-    return _freeze_sinusoids(model), unpack_tokenizer(files)
+    return _prepared(model), unpack_tokenizer(files)
 
 
 def unpack_tokenizer(files: dict[str, bytes]) -> Any:

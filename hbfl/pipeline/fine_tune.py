@@ -56,7 +56,7 @@ def fine_tune(
             search=stage.job.searches.best,
         )
         module: BanditLearnerModule = task.learner(policy, setup, reward=task.reward)
-        sizes = task.batch_size, task.max_tokens, settings.seed
+        sizes = task.batch_size, task.max_tokens + policy.frame, settings.seed
         dataset = module.dataset(task.items, task.reward)
         return module, AdaptationDataModule(dataset, valid.sources, policy.source_ids, *sizes)
 
@@ -65,8 +65,10 @@ def fine_tune(
         if task := task_for(policy):
             policy.seen |= task.seen | SeenSources.of([*task.items["source"], *valid.sources])
             result = stage.fit(policy, lambda: prepare(policy, task), task.selection, folder)
+        elif settings.policy.lora:
+            policy.use_lora(settings.policy.lora)  # so that the cache need not hold the model
         return policy, result._asdict()
 
     shared = {"valid": valid.digest(), "languages": stage.job.inputs.languages}
     recipe = {**recipe, **shared, **settings.policy.decoding, "lora": settings.policy.lora}
-    return stage.output(Policy, recipe, train, show, seconds, cached=not stage.last)
+    return stage.output(Policy, recipe, train, show, seconds, not stage.last, start)

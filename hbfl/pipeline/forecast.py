@@ -12,7 +12,7 @@ from hbfl.kernels.linear import linear
 from hbfl.models import hub
 from hbfl.models.tensor_files import peek
 from hbfl.pipeline.settings.train import TrainSettings
-from hbfl.policies.hf.policy import DEFAULT_BEAM
+from hbfl.policies import HfPolicy
 from hbfl.rewards.text_encoder import split_name
 
 _EFFICIENCY = 0.45  # of a stage, against one large product
@@ -28,7 +28,8 @@ class Forecast:
     @property
     def beam_size(self) -> int:
         config = self.settings.policy
-        return int(config.beam_size or config.model.get("beam_size", DEFAULT_BEAM))
+        own = HfPolicy.kinds[hub.translator_class(config.name)].beam_size if config.name else 4
+        return int(config.beam_size or config.model.get("beam_size", own))
 
     def translating(self, sources: Sequence[str], count: int) -> float:
         return self._passes(self._policy_size, sources, count * (1 + self.beam_size) / 2)
@@ -49,7 +50,7 @@ class Forecast:
             self._encoders * with_estimator, transformers.AutoModel
         )
         if name := self.settings.policy.name:
-            kinds[name] = transformers.AutoModelForSeq2SeqLM
+            kinds[name] = hub.translator_class(name)
         named = {split_name(name)[0]: kind for name, kind in kinds.items()}
         return {n: hub.describe(k, n).bytes for n, k in named.items() if not hub.is_on_disk(n)}
 
@@ -64,7 +65,7 @@ class Forecast:
             sizes = [weight.numel() for weight in peek(config.checkpoint)["weights"].values()]
             return float(sum(sizes) - max(sizes) * (sizes.count(max(sizes)) - 1))  # tied tables
         if config.name:
-            return hub.describe(transformers.AutoModelForSeq2SeqLM, config.name).size
+            return hub.describe(hub.translator_class(config.name), config.name).size
         return 20.0 * float(config.model.get("hidden", 512)) ** 2  # a GRU's cells and attention
 
     @cached_property

@@ -117,7 +117,7 @@ def _within_limits(items: pd.DataFrame, policy: Policy, limit: int, ratio: float
     """Without long sources, and without translations longer than the policy may give."""
     if items.empty:
         return items
-    sources = np.array(list(map(len, policy.source_ids(items["source"].tolist()))))
+    sources = np.array(list(map(len, policy.source_ids(items["source"].tolist())))) - policy.frame
     targets = np.array(list(map(len, policy.target_ids(items["translation"].tolist()))))
     return items.iloc[np.flatnonzero((sources <= limit) & (targets <= ratio * sources + 10))]
 

@@ -50,15 +50,15 @@ def given_policy(job: Job) -> Ref[Policy] | None:
     else:
         return None
     job.leaks.inherit("policy", policy.view.seen)
-    if config.lora and job.settings.stage in ("pretrain", "adapt"):
-        policy.view.lora(config.lora)  # refuses now what it would refuse later
+    if isinstance(config.lora, int) and not isinstance(policy.view, HfPolicy):
+        policy.view.use_lora(config.lora)  # refuses now what it would refuse later
     return policy
 
 
 def pretrain(job: Job, start: Ref[Policy] | None = None, last: bool = False) -> Ref[Policy]:
     """Supervised training on `data.pretrain`, from `start` or else from scratch."""
     settings, config = job.settings, job.settings.pretrain
-    if not start and settings.policy.lora:
+    if not start and isinstance(settings.policy.lora, int):
         raise UserError("policy.lora is for Hugging Face models.")
     if not (start or job.inputs.has_corpus("pretrain.train")):
         raise UserError(
@@ -111,9 +111,10 @@ def _check_group(job: Job, given: Policy, group: object) -> None:
     prompt, generation = config.model.get("prompt"), config.model.get("generation")
     if generation or prompt not in (None, getattr(given, "prompt", None)):
         raise UserError("policy.checkpoint has its own prompt and generation settings: drop yours.")
-    if {type(given), group} == {GruPolicy, HfPolicy} and job.settings.stage != "baseline":
+    kind = HfPolicy if isinstance(given, HfPolicy) else type(given)
+    if {kind, group} == {GruPolicy, HfPolicy} and job.settings.stage != "baseline":
         raise UserError(
-            f"policy.checkpoint holds a model for policy={given.architecture}, which the rates "
+            f"policy.checkpoint holds a model for policy={given.architecture.partition('-')[0]}, which the rates "
             "of another would harm. Leave out policy=, and the checkpoint decides."
         )
 

@@ -6,19 +6,21 @@ A stage reads and checks its inputs when it is called, and works when its result
 import gc
 import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import torch
 from pytorch_lightning import seed_everything
 
 from hbfl.data.batching import ResumableDataModule
+from hbfl.data.seen import SeenSources
 from hbfl.io import Diverged, UserError, digest_texts
 from hbfl.io.writing import PROGRESS, copy_file
 from hbfl.kernels.heap import release_free_memory
 from hbfl.models.checkpoint import CheckpointedModel
+from hbfl.models.tensor_files import read_tensors, write_tensors
 from hbfl.pipeline.components import bind
 from hbfl.pipeline.job import Job
 from hbfl.pipeline.settings.train import StageSettings
@@ -36,6 +38,7 @@ _NAMES = {
     "imitation": "imitation",
     "adapt": "adaptation",
 }
+_ADAPTER = "adapter.pt"
 _TITLES = {"pretrain": "Pre-training", "imitation": "Imitating", "adapt": "Adapting"}
 
 
@@ -88,8 +91,12 @@ class Stage:
         show: Callable[[Path, Results], None],
         seconds: Callable[[], float],
         cached: bool = True,
+        base: Ref[Any] | None = None,
     ) -> Ref[M]:
-        """The model that `train` makes, given a folder. `recipe` has all that `config` lacks."""
+        """The model that `train` makes, given a folder. `recipe` has all that `config` lacks.
+
+        Of a policy that is `base` with LoRA adapters, the cache holds only those.
+        """
         job, file = self.job, f"{kind.kind}.ckpt"
         recipe = {
             **self.config.model_dump(mode="json"),
@@ -104,7 +111,11 @@ class Stage:
 
         def store(folder: Path) -> Results:
             model, results = train(folder)
-            model.save(folder / file)
+            if cached and base and isinstance(model, Policy) and model.adapter_weights():
+                seen = {"hashes": torch.tensor(model.seen.hashes), "complete": model.seen.complete}
+                write_tensors(folder / _ADAPTER, {"weights": model.adapter_weights(), **seen})
+            else:
+                model.save(folder / file)
             return results
 
         @cache
@@ -128,7 +139,13 @@ class Stage:
             return folder, results
 
         def read() -> M:
-            return kind.load(compute()[0] / file).to(job.device)
+            if not (base and (path := compute()[0] / _ADAPTER).exists() and cached):
+                return kind.load(compute()[0] / file).to(job.device)
+            model, saved = base.load(), read_tensors(path)
+            model.use_lora(job.settings.policy.lora)
+            model.load_state_dict(saved["weights"], strict=False)
+            model.seen = SeenSources(saved["hashes"].numpy(), saved["complete"])
+            return cast(M, model)
 
         return Ref(key_of(recipe), read, lambda: compute()[1])
 
@@ -151,7 +168,7 @@ class Stage:
 
         A `quiet` fit is a brief one on the side: it logs no curves, and takes one device.
         """
-        run, rank = self.job.run, self.job.settings.policy.lora
+        run, config = self.job.run, self.job.settings.policy
         upstream = " ".join(ref.key for ref in self.inputs)
         progress = ProgressIO(folder / PROGRESS / f"{self.name}.pt", upstream)
         title, options, tracker = (
@@ -161,11 +178,14 @@ class Stage:
         )
         if quiet:
             index = self.job.device.index
-            options, tracker = options | {"devices": 1 if index is None else [index]}, Tracker()
+            alone = {"devices": 1 if index is None else [index], "num_nodes": 1}
+            options, tracker = options | alone, Tracker()
         self.seed()
+        if isinstance(model, Policy):
+            model.micro_batch_tokens = config.micro_batch_tokens
+            model.use_lora(config.lora)
         try:
-            with model.lora(rank) if rank and isinstance(model, Policy) else nullcontext():
-                return fit(*prepare(), options, tracker, selection, title, progress, not quiet)
+            return fit(*prepare(), options, tracker, selection, title, progress, not quiet)
         except Diverged as error:
             if folder != run.folder:
                 raise

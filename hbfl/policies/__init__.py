@@ -4,10 +4,21 @@ from pathlib import Path
 
 from hbfl.policies.base import Policy
 from hbfl.policies.gru import GruPolicy
+from hbfl.policies.hf.causal import CausalPolicy
 from hbfl.policies.hf.policy import HfPolicy
+from hbfl.policies.hf.seq2seq import Seq2SeqPolicy
 from hbfl.policies.translation import translate
 
-__all__ = ["GruPolicy", "HfPolicy", "Policy", "load_policy", "named_policy", "translate"]
+__all__ = [
+    "CausalPolicy",
+    "GruPolicy",
+    "HfPolicy",
+    "Policy",
+    "Seq2SeqPolicy",
+    "load_policy",
+    "named_policy",
+    "translate",
+]
 
 
 load_policy = Policy.load

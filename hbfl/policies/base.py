@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -43,6 +42,8 @@ class Policy(CheckpointedModel):
     other_stops: Sequence[int] = ()  # tokens that end an output too
     banned: Sequence[int] = ()  # tokens that `logits` gives no probability, unlike a decoder
     source_tail = 2  # tokens that a cut source keeps: EOS, which a language tag may follow
+    frame = 0  # tokens of a prompt around each source, which length limits do not count
+    micro_batch_tokens: int | None = None  # whose activations are held at a time; None: by device
     vocabulary: int  # all ids are below this
     max_length: int  # in tokens, for sources and for outputs
     beam_size: int  # the width that this model searches with by default
@@ -74,9 +75,17 @@ class Policy(CheckpointedModel):
         """Make sampling and scoring agree, while gradients still flow."""
         self.eval()
 
-    def lora(self, rank: int) -> AbstractContextManager[None]:
-        """Inside, only adapters of this rank train. Afterwards they are merged into the weights."""
-        raise UserError("policy.lora is for Hugging Face models.")
+    def use_lora(self, rank: int | Literal["auto"] | None) -> None:
+        """From now on, train only adapters of this rank; with None, all weights."""
+        if isinstance(rank, int):
+            raise UserError("policy.lora is for Hugging Face models.")
+
+    def adapter_weights(self) -> dict[str, Tensor]:
+        return {}
+
+    def is_commentary(self, source: str, output: str) -> bool:
+        """Whether an output says more than the translation."""
+        return False
 
     def export(self, folder: Path, width: int | None = None, sources: Sequence[str] = ()) -> None:
         """Write the model for use without hbfl, if its family has such a form."""
@@ -123,7 +132,8 @@ class Policy(CheckpointedModel):
 
 def output_limits(policy: Policy, lengths: Tensor, ratio: float | None) -> Tensor:
     """The most tokens [B] that the output of a source may have, from the sources' `lengths`."""
-    return ((ratio or policy.max_length_ratio) * lengths + 10).long().clamp(max=policy.max_length)
+    own = (lengths - policy.frame).clamp(min=0)
+    return ((ratio or policy.max_length_ratio) * own + 10).long().clamp(max=policy.max_length)
 
 
 def steps_between_checks(device: torch.device) -> int:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hbfl.data.tokens import Tokens
-from hbfl.kernels.recompute import Recompute, micro_batches
+from hbfl.kernels.recompute import MICRO_BATCH_TOKENS, Recompute, micro_batches
 from hbfl.kernels.softmax import chosen_log_probs
 from hbfl.policies.base import Policy
 
@@ -43,7 +43,9 @@ def log_probs(
         values = token_log_probs(policy, source.rows(sources), owners, part, temperature)
         return values.new_zeros(part.mask.shape).masked_scatter(part.mask, values).sum(1)
 
-    chunks = micro_batches(target.lengths + source.lengths[rows] / rows.bincount()[rows])
+    sizes = target.lengths + (source.lengths[rows] - policy.frame) / rows.bincount()[rows]
+    limit = policy.micro_batch_tokens or MICRO_BATCH_TOKENS["cuda" if rows.is_cuda else "cpu"]
+    chunks = micro_batches(sizes, limit)
     if len(chunks) == 1 or not torch.is_grad_enabled():
         return torch.cat(list(map(score, chunks)))[copies]
     if known is None:

@@ -14,7 +14,7 @@ from hbfl.kernels.linear import inference
 from hbfl.models.tensor_files import saved_part
 from hbfl.policies.base import Policy
 from hbfl.policies.search import beam_search
-from hbfl.runs import say, track
+from hbfl.runs import say, track, warn
 
 _BATCH_TOKENS = 6000  # source tokens times beams searched at a time
 _SENTENCE_END = re.compile(r"(?<=[^\W\d]{3}[.!?\u0964\u061f])\s+|(?<=[\u3002\uff01\uff1f])\s*")
@@ -24,6 +24,7 @@ class Translations(NamedTuple):
     n_best: list[list[str]]  # for each source, the best first
     cut_sources: int  # longer than the model can read, and so translated in pieces
     cut_outputs: int  # stopped by the length limit
+    commented: int = 0  # with a preamble or commentary
 
     @property
     def texts(self) -> list[str]:
@@ -34,6 +35,8 @@ class Translations(NamedTuple):
             say(f"Sources too long for the model, translated in pieces: {self.cut_sources}")
         if self.cut_outputs:
             say(f"Outputs stopped by policy.max_length_ratio: {self.cut_outputs}")
+        if self.commented:
+            warn(f"Outputs that seem to hold a preamble or commentary: {self.commented}")
 
 
 @inference()
@@ -56,7 +59,7 @@ def translate(
     distinct = list(dict.fromkeys(piece for parts in pieces.values() for piece in parts))
     ids = policy.tokenize_sources(distinct) if distinct else []
     found: dict[str, list[str]] = {}
-    cut_outputs = 0
+    cut_outputs = commented = 0
     batches = by_length(list(map(len, ids)), _BATCH_TOKENS // width)
     for number, rows in enumerate(track(batches, "Translating")):
         source = Tokens.pad([ids[row] for row in rows], policy.device)
@@ -64,11 +67,14 @@ def translate(
         if not all(outputs := saved_part(progress, number, search)):
             raise Diverged("The model's probabilities are not finite.")
         for row, ranked in zip(rows, outputs, strict=True):
-            found[distinct[row]] = [one_line(text).strip() for text in policy.detokenize(ranked)]
+            texts = policy.detokenize(ranked)
+            found[distinct[row]] = [one_line(text).strip() for text in texts]
+            commented += policy.is_commentary(distinct[row], texts[0])
             cut_outputs += not policy.has_ended(ranked[0])
     split = {text: parts for text, parts in pieces.items() if parts != [text]}
     found |= {text: [" ".join(found[part][0] for part in parts)] for text, parts in split.items()}
-    return Translations([found.get(text, [""]) for text in sources], len(split), cut_outputs)
+    lists = [found.get(text, [""]) for text in sources]
+    return Translations(lists, len(split), cut_outputs, commented)
 
 
 def _fitting_pieces(policy: Policy, texts: list[str]) -> dict[str, list[str]]:

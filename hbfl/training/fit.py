@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytorch_lightning import Trainer
@@ -11,8 +12,9 @@ from hbfl.data.batching import ResumableDataModule
 from hbfl.io import Diverged
 from hbfl.runs import Tracker
 from hbfl.training import callbacks as hooks
+from hbfl.training.cluster import other_nodes
 from hbfl.training.optimization import OptimizedModule
-from hbfl.training.ranks import ExternalProcesses, other_ranks
+from hbfl.training.ranks import other_ranks
 from hbfl.training.resume import ProgressIO, SaveProgress, SeedEachBatch
 from hbfl.training.trainer import make_trainer
 
@@ -76,7 +78,7 @@ def fit(
             callbacks.append(hooks.StopEarly(module.monitor, module.maximize, selection.patience))
         callbacks += [hooks.ReleaseMemory(module), SeedEachBatch(data.batches.seed)]
         callbacks += [SaveProgress(progress.path)] if progress else []
-        logger, plugins = _TrackerLogger(tracker), [ExternalProcesses(), *filter(None, [progress])]
+        logger, plugins = _TrackerLogger(tracker), [progress] if progress else []
         trainer = logger.trainer = make_trainer({**options, "plugins": plugins}, logger, *callbacks)
         module.strict_loading = False  # frozen weights are not saved
         resumed = progress.path if progress and progress.path.exists() else None
@@ -103,7 +105,9 @@ def fit(
         return FitResult(trainer.global_step, best.best_step)
 
     devices = getattr(make_trainer(options).strategy, "parallel_devices", [])
-    with other_ranks(devices, partial(train, Tracker())):
+    work, folder = partial(train, Tracker()), progress.path.parent if progress else Path()
+    several = options.get("num_nodes", 1) > 1
+    with other_nodes(devices, work, folder) if several else other_ranks(devices, work):
         result = train(tracker)
     if progress:
         saved = {"weights": hooks.trained_weights(module), "steps": tuple(result)}

@@ -14,7 +14,6 @@ from datetime import timedelta
 from pathlib import Path
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import cloudpickle
 import torch
@@ -92,14 +91,18 @@ def other_ranks(devices: Sequence[torch.device], work: Callable[[], object]) -> 
             stack.enter_context(Popen(command, stdin=PIPE, env=env, start_new_session=True))
         _join_group(folder, 0, devices)
         stack.callback(dist.destroy_process_group)
-        try:
+        with lost_rank_is_an_error():
             yield
-        except RuntimeError as error:
-            if "gloo" not in str(error).lower() and not isinstance(error, dist.DistError):
-                raise
-            raise UserError(
-                "The process of another device stopped. Run again to resume."
-            ) from error
+
+
+@contextmanager
+def lost_rank_is_an_error() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "gloo" not in str(error).lower() and not isinstance(error, dist.DistError):
+            raise
+        raise UserError("The process of another device stopped. Run again to resume.") from error
 
 
 def serve() -> None:
@@ -111,17 +114,22 @@ def serve() -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     folder, number, devices = sys.argv[1], int(sys.argv[2]), list(map(torch.device, sys.argv[3:]))
+    _join_group(folder, number, devices)
+    work_as_rank(Path(folder, "work"), str(devices[0]), str(devices[number]), number)
+    os._exit(0)
+
+
+def work_as_rank(file: Path, first: str, own: str, number: int) -> None:
+    """Run what rank 0 has saved from the device `first`, in silence, on the device `own`."""
     console.quiet = True
     warnings.simplefilter("ignore")
-    _join_group(folder, number, devices)
-    places: Any = {str(devices[0]): str(devices[number])}
-    work = torch.load(Path(folder, "work"), map_location=places, weights_only=False)
+    work = torch.load(file, map_location={first: own}, weights_only=False)
     quiet_libraries()
     try:
-        work()
+        with lost_rank_is_an_error():
+            work()
     except UserError as error:
-        sys.exit(f"Device {number}: {error}")
-    os._exit(0)
+        sys.exit(f"Rank {number}: {error}")
 
 
 def _join_group(folder: str, number: int, devices: Sequence[torch.device]) -> None:

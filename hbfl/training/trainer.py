@@ -10,6 +10,7 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.strategies import DDPStrategy
 
 from hbfl.io import UserError
+from hbfl.training import cluster
 from hbfl.training.devices import usable_accelerator
 from hbfl.training.ranks import ExternalProcesses
 
@@ -26,22 +27,28 @@ def make_trainer(
         "inference_mode": False,
         "num_sanity_val_steps": 0,
         "use_distributed_sampler": False,
-        "plugins": [ExternalProcesses()],
     }
     if isinstance(options.get("val_check_interval"), int):
         defaults["check_val_every_n_epoch"] = None  # count steps across epochs
     settings = {**defaults, **options}
     settings["accelerator"] = usable_accelerator(settings.get("accelerator", "auto"))
     strategy = str(settings.pop("strategy", "ddp"))
-    if settings.get("num_nodes", 1) > 1 or not strategy.startswith(("ddp", "auto")):
-        raise UserError("hbfl trains on one machine, with DDP: set only trainer.devices.")
+    if not strategy.startswith(("ddp", "auto")):
+        raise UserError("hbfl trains with DDP: set only trainer.devices and trainer.num_nodes.")
+    plugins, nodes = settings.pop("plugins", []), settings.pop("num_nodes", 1)
     try:
         build = partial(Trainer, **settings, logger=logger)
-        trainer = build(callbacks=list(callbacks))
-        if trainer.num_devices > 1:
+        trainer = build(callbacks=list(callbacks), plugins=[ExternalProcesses(), *plugins])
+        if (devices := trainer.num_devices) * nodes > 1:
+            plugins = [
+                cluster.check_size(devices, nodes) if nodes > 1 else ExternalProcesses(),
+                *plugins,
+            ]
             # Buffers are frozen, or follow from the whole batch, so the ranks' stay equal.
             ddp = DDPStrategy(find_unused_parameters=True, forward_sync_buffers=False)
-            trainer = build(callbacks=list(callbacks), strategy=ddp)
+            trainer = build(
+                callbacks=list(callbacks), plugins=plugins, strategy=ddp, num_nodes=nodes
+            )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UserError(f"trainer: {error}") from error
     return trainer

@@ -1,4 +1,4 @@
-"""Running a Hugging Face encoder-decoder: the common families packed, and any other plainly.
+"""Running a Hugging Face model: the common families packed, and any other plainly.
 
 The packed path runs on real tokens only and on each shared prefix once. The weights stay in the
 library's model; only the order of the work differs. It has no dropout.
@@ -6,6 +6,7 @@ library's model; only the order of the work differs. It has no dropout.
 
 from typing import Any
 
+from hbfl.kernels.transformer.causal import PackedCausal, PlainCausal
 from hbfl.kernels.transformer.families import FAMILIES
 from hbfl.kernels.transformer.packed import PackedTransformer
 from hbfl.kernels.transformer.plain import PlainTransformer
@@ -14,3 +15,10 @@ from hbfl.kernels.transformer.plain import PlainTransformer
 def runner(model: Any, *tokens: list[int]) -> PackedTransformer | PlainTransformer:
     packed = model.config.model_type in FAMILIES and not model.training
     return (PackedTransformer if packed else PlainTransformer)(model, *tokens)
+
+
+def causal_runner(model: Any, banned: list[int], length: int) -> PackedCausal | PlainCausal:
+    """For sequences of at most `length` tokens."""
+    window = getattr(model.config, "sliding_window", None) or length
+    packed = model.config.model_type in FAMILIES and not model.training and window >= length
+    return (PackedCausal if packed else PlainCausal)(model, banned)

@@ -20,6 +20,9 @@ class Attention(NamedTuple):
     output: Map
     heads: int
     scale: float
+    groups: int = 1  # of query heads to a key head
+    rotary: bool = False
+    head_norms: tuple[Map, Map] | None = None  # of queries and keys
 
 
 class Layer(NamedTuple):
@@ -37,6 +40,7 @@ class Stack(NamedTuple):
     pre_norm: bool
     final_norm: Map
     position_bias: Callable[[int], Tensor] | None = None  # for n positions, [heads, n, n]
+    rotary: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None  # positions to cos and sin
 
 
 def _t5(stack: Any) -> Stack:
@@ -111,10 +115,42 @@ def _m2m100(stack: Any) -> Stack:
     return Stack(embed, list(map(_bart_layer, stack.layers)), True, stack.layer_norm)
 
 
+def _llama(stack: Any) -> Stack:
+    def norm(module: Any) -> Map:
+        return lambda x: rms_norm(x, module.weight, module.variance_epsilon)
+
+    def layer(block: Any) -> Layer:
+        a, mlp = block.self_attn, block.mlp
+
+        def ffn(x: Tensor) -> Any:
+            gate, values = joint_linear(x, mlp.gate_proj, mlp.up_proj).chunk(2, dim=1)
+            return joint_linear(mlp.act_fn(gate) * values, mlp.down_proj)
+
+        attention = Attention(
+            norm(block.input_layernorm),
+            *(a.q_proj, a.k_proj, a.v_proj, lambda x: joint_linear(x, a.o_proj)),
+            heads=stack.config.num_attention_heads,
+            scale=a.scaling,
+            groups=a.num_key_value_groups,
+            rotary=getattr(a, "use_rope", True),
+            head_norms=(norm(a.q_norm), norm(a.k_norm)) if hasattr(a, "q_norm") else None,
+        )
+        return Layer(attention, None, norm(block.post_attention_layernorm), ffn)
+
+    return Stack(
+        embed=lambda ids, _: stack.embed_tokens(ids),
+        layers=list(map(layer, stack.layers)),
+        pre_norm=True,
+        final_norm=norm(stack.norm),
+        rotary=lambda positions: stack.rotary_emb(stack.norm.weight, positions),
+    )
+
+
 # By model type. NLLB is of the type m2m_100.
 FAMILIES: dict[str, Callable[[Any], Stack]] = {
     "t5": _t5,
     "marian": _marian,
     "mbart": _mbart,
     "m2m_100": _m2m100,
+    **dict.fromkeys(["llama", "mistral", "qwen2", "qwen3", "smollm3"], _llama),
 }

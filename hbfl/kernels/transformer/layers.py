@@ -49,18 +49,24 @@ def run_stack(
     bias: Tensor,
     context: Context | None = None,
     update_cache: Callable[[int, KeyValues], KeyValues] = lambda _, keys: keys,
+    positions: Tensor | None = None,
 ) -> Tensor:
     """`bias` [sources, heads, width, keys] says which tokens each one sees, and how well.
 
     `update_cache` takes a layer's number and new keys, and gives all keys that it has so far.
+    A stack with rotary embeddings needs the tokens' `positions` [n].
     """
+    angles = stack.rotary(positions) if stack.rotary and positions is not None else None
 
     def add(norm: Map, part: Map, x: Tensor) -> Tensor:
         return x + part(norm(x)) if stack.pre_norm else norm(x + part(x))
 
     def self_attend(number: int, attention: Attention, x: Tensor) -> Tensor:
         joint = joint_linear(x, attention.query, attention.key, attention.value)
-        queries, *new = _by_head(joint, 3, attention, grid)
+        if angles:
+            queries, *new = _rotated(joint, attention, *angles, grid)
+        else:
+            queries, *new = _by_head(joint, 3, attention, grid)
         return _attend(attention, queries, update_cache(number, KeyValues(*new)), bias, grid)
 
     def cross_attend(number: int, attention: Attention, context: Context, x: Tensor) -> Tensor:
@@ -78,6 +84,10 @@ def run_stack(
 def _attend(
     attention: Attention, queries: Tensor, keys: KeyValues, bias: Tensor, grid: Grid
 ) -> Tensor:
+    shape = queries.shape
+    if attention.groups > 1:  # heads that share keys attend as one head with more queries
+        queries = queries.reshape(grid.sources, -1, attention.groups * grid.width, shape[3])
+        bias = bias.repeat(1, 1, attention.groups, 1)
     if queries.is_cpu:  # for so few queries and keys, its fused kernel is the slower way
         with torch.autocast("cpu", enabled=False):
             scores = torch.add(bias, queries @ keys.keys.mT, alpha=attention.scale)
@@ -85,7 +95,24 @@ def _attend(
     else:
         with without_cudnn_attention():
             mixed = scaled_dot_product_attention(queries, *keys, bias, scale=attention.scale)
-    return attention.output(grid.gather(mixed.transpose(1, 2).flatten(2)))
+    return attention.output(grid.gather(mixed.reshape(shape).transpose(1, 2).flatten(2)))
+
+
+def _rotated(
+    joint: Tensor, attention: Attention, cos: Tensor, sin: Tensor, grid: Grid
+) -> tuple[Tensor, ...]:
+    """Queries, keys and values by head, the first two turned by their positions' angles."""
+    sizes = [attention.heads, *[attention.heads // attention.groups] * 2]
+    heads = (joint.float() if joint.is_cpu else joint).view(len(joint), sum(sizes), -1)
+    x, values = heads.split([sizes[0] + sizes[1], sizes[2]], dim=1)
+    if norms := attention.head_norms:
+        parts = zip(norms, x.float().split(sizes[:2], dim=1), strict=True)
+        x = torch.cat([norm(part) for norm, part in parts], dim=1)
+    if attention.rotary:
+        first, second = x.chunk(2, dim=2)
+        x = torch.addcmul(x * cos[:, None], torch.cat([-second, first], dim=2), sin[:, None])
+    spread = grid.spread(torch.cat([x.to(values.dtype), values], dim=1)).transpose(1, 2)
+    return tuple(part.contiguous() for part in spread.split(sizes, dim=1))
 
 
 def _by_head(rows: Tensor, parts: int, attention: Attention, grid: Grid) -> tuple[Tensor, ...]:

@@ -1,4 +1,4 @@
-"""Encoding, scoring and decoding with the packed layers."""
+"""An encoder-decoder on the packed layers."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from torch.nn.functional import embedding, pad
 from hbfl.data.tokens import Memory, Predictions, Tokens
 from hbfl.kernels.grid import Grid
 from hbfl.kernels.linear import linear, output_logits
+from hbfl.kernels.transformer.decoding import PackedDecoder
 from hbfl.kernels.transformer.families import FAMILIES
 from hbfl.kernels.transformer.layers import Context, KeyValues, as_bias, project, run_stack
 from hbfl.kernels.transformer.tree import prefix_tree
@@ -25,7 +26,7 @@ class PackedTransformer:
         self.bias = getattr(model, "final_logits_bias", torch.zeros_like(self.head[:, 0])).flatten()
 
     def encode(self, source: Tokens) -> Memory:
-        grid, stack = _grid_of(source.mask), self.encoder_stack
+        grid, stack = Grid.of_mask(source.mask), self.encoder_stack
         bias = as_bias(source.mask)[:, None, None]
         if stack.position_bias:
             bias = bias + stack.position_bias(grid.width).contiguous()
@@ -48,11 +49,14 @@ class PackedTransformer:
         offsets[self.banned] = -torch.inf
         return Predictions(linear(states, self.head, offsets), tree.nodes[:, forced:][target.mask])
 
-    def decoder(self, memory: Memory, width: int, steps: int) -> _Decoder:
-        return _Decoder(self, memory, width, steps + len(self.prefix) - 1)
+    def decoder(self, memory: Memory, width: int, steps: int) -> PackedDecoder:
+        steps, context = steps + len(self.prefix) - 1, self.context(memory)
+        nothing = [KeyValues(keys[:, :, :0], keys[:, :, :0]) for keys, _ in context.layers]
+        stack, past = self.decoder_stack, memory.mask[:, :0]
+        return PackedDecoder(stack, self.project, nothing, past, width, steps, self.prefix, context)
 
     def context(self, memory: Memory) -> Context:
-        grid = _grid_of(memory.mask)
+        grid = Grid.of_mask(memory.mask)
         states = grid.gather(memory.states)
         layers = [
             project(cross, states, grid) for _, cross, *_ in self.decoder_stack.layers if cross
@@ -61,59 +65,3 @@ class PackedTransformer:
 
     def project(self, states: Tensor) -> Tensor:
         return output_logits(states, self.head, self.bias)
-
-
-def _grid_of(mask: Tensor) -> Grid:
-    return Grid.of(mask.nonzero()[:, 0], *mask.shape)
-
-
-class _Decoder:
-    """A KV cache per source, to which each step adds `width` keys. No key ever moves.
-
-    A row remembers which of them are its own past, so choosing rows copies only that mask.
-    """
-
-    def __init__(self, model: PackedTransformer, memory: Memory, width: int, steps: int) -> None:
-        self.model, self.context = model, model.context(memory)
-        sources = len(memory.mask)
-        self.grid = Grid.of(torch.arange(sources, device=memory.mask.device), sources, width)
-        self.past = memory.mask.new_zeros(sources, 0)  # [rows, keys so far]
-        self.cache = [
-            keys.new_empty(2, sources, keys.shape[1], steps * width, keys.shape[3])
-            for keys, _ in self.context.layers
-        ]
-        learned = model.decoder_stack.position_bias
-        self.position_bias = learned(steps) if learned else None
-
-    def step(self, previous: Tensor | None) -> Tensor:
-        if previous is not None:
-            return self.model.project(self._advance(previous))
-        for token in self.model.prefix:
-            states = self._advance(torch.full_like(self.grid.owners, token))
-        return self.model.project(states)
-
-    def select(self, rows: Tensor) -> None:
-        self.past = self.past[rows]
-        self.grid, kept = self.grid.select(rows)
-        if kept is not None:
-            self.context, used = self.context.of(kept), slice(self.past.shape[1])
-            for number, old in enumerate(self.cache):
-                self.cache[number] = old.new_empty(2, len(kept), *old.shape[2:])
-                self.cache[number][:, :, :, used] = old[:, kept, :, used]
-
-    def _advance(self, ids: Tensor) -> Tensor:
-        stack, grid = self.model.decoder_stack, self.grid
-        position = self.past.shape[1] // grid.width
-        itself = grid.slots[:, None] == torch.arange(grid.width, device=ids.device)
-        self.past = torch.cat([self.past, itself], dim=1)
-        bias = as_bias(grid.spread(self.past))[:, None]
-        if self.position_bias is not None:
-            learned = self.position_bias[:, position, None, : position + 1]
-            bias = bias + learned.repeat_interleave(grid.width, dim=2)
-        embedded = stack.embed(ids, torch.full_like(ids, position))
-        return run_stack(stack, embedded, grid, bias, self.context, self._update_cache)
-
-    def _update_cache(self, number: int, new: KeyValues) -> KeyValues:
-        keys, values = self.cache[number][:, :, :, : self.past.shape[1]]
-        keys[:, :, -self.grid.width :], values[:, :, -self.grid.width :] = new
-        return KeyValues(keys, values)

@@ -28,6 +28,7 @@ class TrainerSettings(Section):
 
     model_config = ConfigDict(extra="allow")
     max_steps: Annotated[int, Field(ge=-1)] | None = None
+    num_nodes: PositiveInt | None = None
     max_epochs: Annotated[int, Field(ge=-1)] | None = None
     max_time: Annotated[str, Field(pattern=r"^\d+:\d+:\d+:\d+$")] | None = None  # DD:HH:MM:SS
     accumulate_grad_batches: PositiveInt | None = None
@@ -39,7 +40,8 @@ class TrainerSettings(Section):
 class PolicySettings(DecodingSettings):
     name: str | None
     model: Component
-    lora: PositiveInt | None
+    lora: PositiveInt | Literal["auto"] | None
+    micro_batch_tokens: PositiveInt | None
     lr: dict[str, PositiveFloat | None]
 
     @field_validator("checkpoint")

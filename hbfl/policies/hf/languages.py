@@ -66,7 +66,7 @@ def default_prompt(model_type: str, tokenizer: Any, source: str, target: str) ->
         return choose_tag(tags, target, "policy.model.target_tag") + " "
     if not model_type.startswith(_PROMPTED):
         return ""
-    task = f"{_name(source)} to {_name(target)}"
+    task = f"{language_name(source)} to {language_name(target)}"
     if tokenizer.chat_template:
         return f"Translate from {task}. Answer with the translation alone.\n\n"
     return f"translate {task}: "
@@ -76,7 +76,7 @@ def _code(tag: str) -> str:
     return tag.removeprefix("<2").strip("<>_")
 
 
-def _name(code: str) -> str:
+def language_name(code: str) -> str:
     if not (name := english_name(code)):
         raise UserError(f"{code} is not an ISO 639 language code: set policy.model.prompt.")
     return name

@@ -1,67 +1,51 @@
-"""Any Hugging Face encoder-decoder as a policy: T5, Marian, mBART, M2M100, NLLB, T5Gemma."""
+"""What all Hugging Face policies share: loading, tokenizers, LoRA and the export."""
 
-import importlib.util
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
-import transformers
 from rapidfuzz.distance import Postfix
 from torch import Tensor
-lazy import peft
 
-from hbfl.data.tokens import Memory, Predictions, Tokens
 from hbfl.io import UserError
 from hbfl.kernels.linear import accelerate
-from hbfl.kernels.transformer import runner
+from hbfl.kernels.recompute import MICRO_BATCH_TOKENS
 from hbfl.models import hub
 from hbfl.models.checkpoint import ModelSpec
-from hbfl.policies.base import Decoder, Policy, SearchRules
-from hbfl.policies.hf.export import encode_sources, export
-from hbfl.policies.hf.generation import generation_settings, search_rules
-from hbfl.policies.hf.languages import check_pair, choose_tag, default_prompt, language_tags
+from hbfl.policies.base import Policy
+from hbfl.policies.hf import lora
+from hbfl.policies.hf.export import export
 
-DEFAULT_BEAM = 4  # for a model that names no width
+LARGE = 800_000_000  # weights; above this, LoRA on frozen bf16 weights is the default
+DEFAULT_RANK = 16
 
 
 class HfPolicy(Policy):
-    """Decoding starts from a forced `prefix` (start token, language tag), which is never scored.
+    """Any of `stops` ends an output, and targets end in the first.
 
-    Any of `stops` ends an output, and targets end in the first. With `chat`, the prompt and the
-    source are a user's turn in the tokenizer's chat template.
+    `base` names the pretrained model, for as long as the weights outside adapters are its own.
     """
 
-    architecture = "hf"
+    auto_class: ClassVar[Any]
+    model_classes: ClassVar[Any]  # by config class
+    kinds: ClassVar[dict[Any, type[HfPolicy]]] = {}  # by auto class
     banned: list[int]
 
-    def __init__(
-        self,
-        model: Any,
-        tokenizer: Any,
-        *,
-        prompt: str,
-        chat: bool,
-        source_tag: str | None,
-        prefix: list[int],
-        stops: list[int],
-        banned: list[int],
-        beam_size: int,
-        generation: dict[str, Any],
-    ) -> None:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.kinds.setdefault(cls.auto_class, cls)
+
+    def __init__(self, model: Any, tokenizer: Any, settings: dict[str, Any]) -> None:
         super().__init__()
-        settings = {"prompt": prompt, "chat": chat, "source_tag": source_tag, "prefix": prefix}
-        settings |= {"stops": stops, "banned": banned, "beam_size": beam_size}
-        self.model, self.source_tag = model, source_tag
+        self.model, self.spec = model, ModelSpec(settings, hub.pack(model, tokenizer))
         self._set_tokenizer(tokenizer)
-        self.spec = ModelSpec(settings | {"generation": generation}, hub.pack(model, tokenizer))
-        self.prompt, self.chat, self.prefix, self.banned = prompt, chat, prefix, banned
-        self.beam_size, self.generation = beam_size, generation
-        self.eos, *self.other_stops = stops or [tokenizer.eos_token_id]
+        self.prompt, self.banned = settings["prompt"], settings["banned"]
+        self.beam_size, self.generation = settings["beam_size"], settings["generation"]
+        self.eos, *self.other_stops = settings["stops"] or [tokenizer.eos_token_id]
         accelerate(model)
         tables = model.get_input_embeddings(), model.get_output_embeddings()
         self.vocabulary = max(len(table.weight) for table in tables)
-        self.max_length = hub.max_positions(model, tokenizer) - len(prefix)
         self.source_tail = max(2, Postfix.similarity(*self.source_ids(["a", "1"])))
 
     @classmethod
@@ -74,38 +58,22 @@ class HfPolicy(Policy):
         source_tag: str | None = None,
         target_tag: str | None = None,
         generation: dict[str, Any] | None = None,
-        default_beam: int = DEFAULT_BEAM,
-    ) -> Self:
+        default_beam: int | None = None,
+    ) -> HfPolicy:
         """Load `name` from the hub or a folder. Prompt and tags follow from the languages.
 
         `generation` overrides the model's own generation settings.
         """
-        model, tokenizer = hub.load_pretrained(transformers.AutoModelForSeq2SeqLM, name)
-        source, target = source_tag or source_lang, target_tag or target_lang
-        check_pair(tokenizer, name, source, target)
-        source_tag = target_tag = None
-        if tags := language_tags(tokenizer):
-            source_tag = choose_tag(tags, source, "policy.model.source_tag")
-            target_tag = choose_tag(tags, target, "policy.model.target_tag")
-            tokenizer.src_lang, tokenizer.tgt_lang = source_tag, target_tag
-        if prompt is None:
-            prompt = default_prompt(model.config.model_type, tokenizer, source, target)
-        own, stops = model.generation_config, _stops(model, tokenizer)
-        banned = {ids[0] for ids in own.bad_words_ids or [] if len(ids) == 1}
-        # Padding is never a word, and M2M100 would not count it when numbering positions.
-        banned |= {*(own.suppress_tokens or []), tokenizer.pad_token_id}
-        policy = cls(
-            model,
-            tokenizer,
-            prompt=prompt,
-            chat=bool(tokenizer.chat_template),
-            source_tag=source_tag,
-            prefix=_prefix(model, tokenizer, tagged=bool(tags)),
-            stops=stops,
-            banned=sorted(banned - {*stops, None}),
-            beam_size=own.num_beams or default_beam,
-            generation=generation_settings(own, generation or {}),
+        auto_class = hub.translator_class(name)
+        large = hub.describe(auto_class, name).weights > LARGE
+        model, tokenizer = hub.load_pretrained(auto_class, name, bf16=large)
+        kind, languages = (
+            cls.kinds[auto_class],
+            (source_tag or source_lang, target_tag or target_lang),
         )
+        settings = kind.describe(model, tokenizer, *languages, prompt, generation or {})
+        settings["beam_size"] = settings["beam_size"] or default_beam or kind.beam_size
+        policy = kind(model, tokenizer, settings | {"base": name})
         policy.languages = [source_lang, target_lang]
         try:
             policy.search_rules()
@@ -113,19 +81,69 @@ class HfPolicy(Policy):
             raise UserError(f"The generation settings of {name} are not valid: {error}") from error
         return policy.eval()
 
+    @staticmethod
+    @abstractmethod
+    def describe(
+        model: Any,
+        tokenizer: Any,
+        source: str,
+        target: str,
+        prompt: str | None,
+        generation: dict[str, Any],
+    ) -> dict[str, Any]:
+        """The settings with which a pretrained model translates between two languages."""
+
     @classmethod
     def restore(cls, spec: ModelSpec, weights: dict[str, Tensor]) -> Self:
-        classes = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
-        return cls(*hub.unpack(classes, spec.files, weights, "model."), **spec.settings)
+        parts = hub.unpack(cls.model_classes, spec.files, lora.base_weights(weights), "model.")
+        policy = cls(*parts, spec.settings)
+        if rank := lora.rank_of(weights):
+            lora.attach(policy.model, rank)
+            policy.load_state_dict(lora.adapter_weights(weights), strict=False)
+        return policy
+
+    def use_lora(self, rank: int | Literal["auto"] | None) -> None:
+        """`auto` goes on with any adapters, and gives a large model new ones."""
+        present, large = lora.rank_of(self.state_dict()), self.model.num_parameters() > LARGE
+        if rank == "auto":
+            rank = present or (DEFAULT_RANK if large else None)
+        if not rank or present not in (None, rank):
+            self.spec = self.spec._replace(settings=self.spec.settings | {"base": None})
+            self.model.float()
+            if present:
+                lora.merge(self.model)
+            hub.freeze_sinusoids(self.model.requires_grad_())
+        if rank and present != rank:
+            lora.attach(self.model, rank)
+        if large and not self.micro_batch_tokens:
+            self.micro_batch_tokens = MICRO_BATCH_TOKENS.get(self.device.type, 1000) // 3
+
+    def adapter_weights(self) -> dict[str, Tensor]:
+        return lora.adapter_weights(self.state_dict())
 
     def export(self, folder: Path, width: int | None = None, sources: Sequence[str] = ()) -> None:
         """Write what `from_pretrained` loads, if `generate` translates `sources` as hbfl does."""
         export(self, folder, width or self.beam_size, sources)
 
-    def lora(self, rank: int) -> AbstractContextManager[None]:
-        if not importlib.util.find_spec("peft"):
-            raise UserError("LoRA is an extra: install hbfl with pip install '.[lora]'.")
-        return _adapters(self.model, rank)
+    @abstractmethod
+    def encode_prompts(self, tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+        """`source_ids` with any copy of the tokenizer."""
+
+    @abstractmethod
+    def model_inputs(self, source: list[int], output: list[int]) -> dict[str, list[int]]:
+        """The arguments of the model's `forward` that hold a source and its output so far."""
+
+    def source_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.encode_prompts(self.tokenizer, texts)
+
+    def target_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        encoded = self.tokenizer(text_target=list(texts), add_special_tokens=False, verbose=False)
+        # Text may spell out a banned token, as system output with "<pad>" does.
+        return [[t for t in ids if t not in self.banned] + [self.eos] for ids in encoded.input_ids]
+
+    def detokenize(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        words = [tokens[:-1] if tokens and self.has_ended(tokens) else tokens for tokens in ids]
+        return [self.tokenizer.decode(list(w), skip_special_tokens=True).strip() for w in words]
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
@@ -137,63 +155,5 @@ class HfPolicy(Policy):
 
     def _set_tokenizer(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        if self.source_tag:
-            tokenizer.src_lang = self.source_tag
-
-    def search_rules(self) -> SearchRules:
-        stops = [self.eos, *self.other_stops]
-        return search_rules(self.generation, self.prefix, stops, self.device)
-
-    def source_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return encode_sources(self.tokenizer, [self.prompt + text for text in texts], self.chat)
-
-    def target_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        encoded = self.tokenizer(text_target=list(texts), add_special_tokens=False, verbose=False)
-        # Text may spell out a banned token, as system output with "<pad>" does.
-        return [[t for t in ids if t not in self.banned] + [self.eos] for ids in encoded.input_ids]
-
-    def detokenize(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        words = [tokens[:-1] if tokens and self.has_ended(tokens) else tokens for tokens in ids]
-        return [self.tokenizer.decode(list(w), skip_special_tokens=True).strip() for w in words]
-
-    def encode(self, source: Tokens) -> Memory:
-        return runner(self.model, self.prefix, self.banned).encode(source)
-
-    def decoder(self, memory: Memory, width: int, steps: int) -> Decoder:
-        return runner(self.model, self.prefix, self.banned).decoder(memory, width, steps)
-
-    def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Predictions:
-        return runner(self.model, self.prefix, self.banned).logits(memory, rows, target)
-
-
-@contextmanager
-def _adapters(model: Any, rank: int) -> Iterator[None]:
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    config = peft.LoraConfig(r=rank, lora_alpha=4 * rank, target_modules="all-linear")
-    adapted = peft.LoraModel(model, config, "default")
-    try:
-        yield
-    finally:
-        adapted.merge_and_unload()
-        for weight in trained:
-            weight.requires_grad_()
-
-
-def _prefix(model: Any, tokenizer: Any, tagged: bool) -> list[int]:
-    own = model.generation_config
-    start = own.bos_token_id if own.decoder_start_token_id is None else own.decoder_start_token_id
-    # An empty target shows the tokens that frame every target, a language tag among them.
-    frame = [t for t in tokenizer(text_target="")["input_ids"] if t != tokenizer.eos_token_id]
-    if tagged and type(tokenizer).__name__ in ("MBartTokenizer", "PLBartTokenizer"):
-        return frame  # the first mBART starts with the tag itself
-    if not tagged and own.forced_bos_token_id is not None:
-        return [start, own.forced_bos_token_id]
-    return [start, *(token for token in frame if token != start)]
-
-
-def _stops(model: Any, tokenizer: Any) -> list[int]:
-    """First comes the token that ends a turn, or else the tokenizer's EOS."""
-    own = model.generation_config.eos_token_id
-    stops = dict.fromkeys([tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])])
-    turn = encode_sources(tokenizer, ["a"], chat=True)[0] if tokenizer.chat_template else []
-    return sorted((t for t in stops if t is not None), key=lambda token: token not in turn)
+        if tag := self.spec.settings.get("source_tag"):
+            tokenizer.src_lang = tag
