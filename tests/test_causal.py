@@ -112,7 +112,8 @@ def test_adapters_are_stored_and_exported(saved, family, large, tmp_path, monkey
     assert (policy.model.get_input_embeddings().weight.dtype == torch.bfloat16) == large
     (-(before := scored(policy)).sum()).backward()
     torch.optim.Adam(trained, 2e-3).step()
-    assert (after := scored(policy).detach()).sum() > before.sum() + 1
+    after = scored(policy).detach()
+    assert after.sum() > before.sum() + 1
     tokens, known = sample(policy, source := policy.source_batch(SOURCES), 1, 1.0, 0.1)
     assert_close(
         known, log_probs(policy, source, torch.arange(3), tokens).detach(), atol=2e-3, rtol=1e-4
@@ -120,11 +121,12 @@ def test_adapters_are_stored_and_exported(saved, family, large, tmp_path, monkey
     policy.save(tmp_path / "policy.ckpt")
     assert_close(scored(load_policy(tmp_path / "policy.ckpt")).detach(), after)
     policy.export(tmp_path / "model")
+    policy.export_adapter(tmp_path / "adapter")
     merged, base = (
         policy.auto_class.from_pretrained(f, dtype=torch.float32)
         for f in (tmp_path / "model", saved[family])
     )
-    for model in merged, peft.PeftModel.from_pretrained(base, tmp_path / "model/adapter"):
+    for model in merged, peft.PeftModel.from_pretrained(base, tmp_path / "adapter"):
         assert_close(one_by_one(model.eval(), policy).detach(), after, atol=1e-2, rtol=tolerance)
     policy.use_lora(None)
     assert not policy.adapter_weights() and all(w.requires_grad for w in policy.parameters())
@@ -137,4 +139,4 @@ def test_the_command_adapts_one_and_caches_only_its_adapter(hbfl, own_files, tmp
     run = hbfl("train", *job, "cache_dir=cache", cwd=tmp_path)
     assert run.results["steps"] == run.results["imitation/steps"] == 2
     assert [path.name for path in tmp_path.glob("cache/imitation/*/*.*pt")] == ["adapter.pt"]
-    assert (run.folder / "model/adapter/adapter_config.json").exists()
+    assert (run.folder / "adapter/adapter_config.json").exists()

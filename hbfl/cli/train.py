@@ -15,8 +15,15 @@ lazy from hbfl.cli.reliability import assess
 lazy from hbfl.pipeline.experiment import run_experiment
 lazy from hbfl.reporting.run_page import run_page
 
-_FILES = ["report.html", "policy.ckpt", "model", "estimator.ckpt", "test.hyp", "baseline.hyp"]
-_FILES += ["reranked.hyp", "calibration.png", "results.json", "wandb", "metrics.csv"]
+_FILES = ["report.html", "policy.ckpt", "model", "adapter", "estimator.ckpt", "test.hyp"]
+_FILES += [
+    "baseline.hyp",
+    "reranked.hyp",
+    "calibration.png",
+    "results.json",
+    "wandb",
+    "metrics.csv",
+]
 
 
 def job(settings: TrainSettings, folder: Path) -> None:

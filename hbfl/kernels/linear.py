@@ -181,7 +181,7 @@ def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Ten
 
 
 class _FrozenLinear(torch.autograd.Function):
-    """For a weight that is stored in bf16 to save memory, and so is never packed or kept widened."""
+    """For a weight that is in bf16 to save memory, and so is never packed or kept widened."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:

@@ -119,6 +119,7 @@ def _evaluation(job: Job) -> Evaluation | None:
 
 def _export(job: Job, policy: Ref[Policy], evaluation: Evaluation | None) -> None:
     sources = evaluation.test.sources if evaluation else []
+    policy.view.export_adapter(job.run.folder / "adapter")
     try:
         policy.view.export(job.run.folder / "model", job.settings.policy.beam_size, sources)
     except UnfaithfulExport as error:  # the checkpoint and its scores still hold

@@ -114,8 +114,8 @@ def _check_group(job: Job, given: Policy, group: object) -> None:
     kind = HfPolicy if isinstance(given, HfPolicy) else type(given)
     if {kind, group} == {GruPolicy, HfPolicy} and job.settings.stage != "baseline":
         raise UserError(
-            f"policy.checkpoint holds a model for policy={given.architecture.partition('-')[0]}, which the rates "
-            "of another would harm. Leave out policy=, and the checkpoint decides."
+            f"policy.checkpoint holds a model for policy={'hf' if kind is HfPolicy else 'gru'}, "
+            "which the rates of another would harm. Leave out policy=, and the checkpoint decides."
         )
 
 

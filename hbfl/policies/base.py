@@ -90,6 +90,9 @@ class Policy(CheckpointedModel):
     def export(self, folder: Path, width: int | None = None, sources: Sequence[str] = ()) -> None:
         """Write the model for use without hbfl, if its family has such a form."""
 
+    def export_adapter(self, folder: Path) -> None:
+        """Write LoRA adapters as peft loads them, if they sit on a pretrained model as it came."""
+
     def search_rules(self) -> SearchRules:
         return SearchRules()
 

@@ -13,7 +13,7 @@ from hbfl.io.provenance import digest_path
 from hbfl.io.writing import DRAFT, remove, write_text
 
 _MANIFEST = ".hbfl-files.json"
-_EDITED = {"model", "label_studio"}  # folders whose files users edit
+_EDITED = {"model", "adapter", "label_studio"}  # folders whose files users edit
 # By name, a file's digest as hbfl left it. None for a folder, and while a job is writing.
 Manifest = dict[str, str | None]
 

@@ -1,4 +1,4 @@
-"""Ranks that torchrun or Slurm has started. Rank 0 runs the command, and hands each fit to the rest.
+"""Ranks that torchrun or Slurm started. Rank 0 runs the command, and hands each fit to the rest.
 
 So only one process holds the run folder and fills the cache, on a file system that all can read.
 """

@@ -1,4 +1,4 @@
-"""A decoder-only model, packed or through its own forward pass. Its `Memory` is the prompts' ids."""
+"""A decoder-only model, packed or by its own forward pass. Its `Memory` is the prompts' ids."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -158,7 +158,7 @@ class TrainSettings(InputSettings, MetricSettings):
 
     @property
     def outputs(self) -> list[str]:
-        policy = ["policy.ckpt", "model", "test.hyp", "baseline.hyp"]
+        policy = ["policy.ckpt", "model", "adapter", "test.hyp", "baseline.hyp"]
         estimator = ["estimator.ckpt", "calibration.png"]
         by_stage = {
             "reliability": RELIABILITY_FILES,

@@ -57,7 +57,7 @@ class CausalPolicy(HfPolicy):
         prompt: str | None,
         generation: dict[str, Any],
     ) -> dict[str, Any]:
-        """A chat model's own generation settings are for sampling, and would shun a source's names."""
+        """Its own generation settings are for chat: a repetition penalty would shun names."""
         if unknown := generation.keys() - _SEARCH:
             raise UserError(
                 f"A decoder-only model takes no policy.model.generation.{min(unknown)}."

@@ -43,8 +43,6 @@ def export(policy: HfPolicy, folder: Path, width: int, sources: Sequence[str]) -
             policy.model.save_pretrained(draft, state_dict=lora.merged_weights(policy.model))
             for part in generation, policy.tokenizer:
                 part.save_pretrained(draft)
-            if policy.adapter_weights() and (base := policy.spec.settings.get("base")):
-                lora.export(policy.model, base, draft / "adapter")
         except SafetensorError as error:
             raise UserError(f"Cannot write {folder}: {error}") from error
         (draft / "prompt.txt").write_text(policy.prompt, encoding="utf-8")

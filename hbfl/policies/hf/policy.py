@@ -9,6 +9,7 @@ from rapidfuzz.distance import Postfix
 from torch import Tensor
 
 from hbfl.io import UserError
+from hbfl.io.writing import atomic_folder
 from hbfl.kernels.linear import accelerate
 from hbfl.kernels.recompute import MICRO_BATCH_TOKENS
 from hbfl.models import hub
@@ -124,6 +125,11 @@ class HfPolicy(Policy):
     def export(self, folder: Path, width: int | None = None, sources: Sequence[str] = ()) -> None:
         """Write what `from_pretrained` loads, if `generate` translates `sources` as hbfl does."""
         export(self, folder, width or self.beam_size, sources)
+
+    def export_adapter(self, folder: Path) -> None:
+        if self.adapter_weights() and (base := self.spec.settings.get("base")):
+            with atomic_folder(folder) as draft:
+                lora.export(self.model, base, draft)
 
     @abstractmethod
     def encode_prompts(self, tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
