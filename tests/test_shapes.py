@@ -227,6 +227,7 @@ TMX = """<tmx version="1.4"><header srclang="en-US"/><body><tu>
 <tuv xml:lang="de-DE"><seg>Ein Hund<ph>&lt;br/&gt;</ph></seg></tuv></tu></body></tmx>"""
 CORPORA = {"a.xlf": XLIFF, "b.xliff": XLIFF_2, "c.tmx": TMX, "d.tsv": "Ein Hund\tA dog\n"}
 CORPORA |= {"e.csv": "Target;Source\nA dog;Ein Hund\n"}
+CORPORA |= {"g.csv": "source,de_comment,English\nEin Hund,gut,A dog\n"}
 CORPORA |= {"f.jsonl": {"translation": {"en": "A dog", "de": "Ein Hund"}}}
 
 
@@ -254,3 +255,87 @@ def test_post_edits_in_xliff(save):
         ]
     with pytest.raises(UserError, match="not valid XLIFF"):
         read_ratings(save("cut.xlf", XLIFF[:200]))
+
+
+ITEMISED = LONG.drop(columns="translation").assign(item=[*range(6)] * 3)
+WIDE = pd.DataFrame(SCORES, ["annotator1", "PE", "Rater 3"]).T.assign(item=range(6))
+LOOKALIKES = {
+    "language": ITEMISED.assign(src="en", target="de"),
+    "answer in words": ITEMISED.assign(response=["good", "bad"] * 9, completion=range(18)),
+    "sparse reviewer": ITEMISED.assign(reviewer=["Zoe"] + [""] * 17),
+    "flag": ITEMISED.assign(corrected=["yes", "no"] * 9),
+    "error type": ITEMISED.assign(error_type=["accuracy"] * 9 + ["fluency"] * 9),
+    "nested": ITEMISED.drop(columns="rater").assign(
+        user=[{"id": rater, "name": rater} for rater in LONG["rater"]],
+        client=[{"system": name} for name in ["mac"] * 9 + ["linux"] * 9],
+    ),
+    "wide": WIDE,
+}
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_a_name_with_another_meaning_changes_nothing(name):
+    ratings = read_ratings(LOOKALIKES[name])
+    assert figures(ratings) == ([18, 3, 6], pytest.approx(ALPHA, abs=1e-6))
+    assert not ratings.corrections
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("criterion_id", (1, 2)),
+        ("category", ("word order", "spelling")),
+        ("标准", ("流畅", "忠实")),
+    ],
+)
+def test_criteria_of_any_name_are_told_apart(save, column, values):
+    parts = LONG.assign(**{column: values[0]}), LONG.assign(rating=3, **{column: values[1]})
+    assert figures(following_hints(save("t.csv", pd.concat(parts))))[1] == pytest.approx(
+        ALPHA, abs=1e-6
+    )
+
+
+def test_where_may_leave_out_whole_files(save):
+    files = [save(f"{pair}.csv", LONG.assign(pair=pair)) for pair in ("de-en", "fr-en")]
+    assert len(read_ratings(files, where={"pair": "fr-en"}).table) == 18
+
+
+def test_an_answer_that_may_name_a_side_or_a_system_is_refused():
+    rows = pd.DataFrame({"item": [1, 2], "system_a": [*"AB"], "system_b": [*"BA"], "winner": "A"})
+    with pytest.raises(UserError, match=r"a side or a system.*add: ratings\.labels\.a=A$"):
+        read_ratings(rows)
+
+
+def test_corrections_of_pairs_and_without_translations():
+    pair = {"source": "s", "translation_a": "x", "translation_b": "y", "preference": "a"}
+    pairs = pd.DataFrame([pair | {"correction": text} for text in ("z", "n/a")])
+    ratings = read_ratings([pairs, pd.DataFrame([{"source": "t", "correction": "w"}])])
+    texts = training_targets(ratings.corrections)[["translation_a", "translation_b"]]
+    assert texts.to_numpy().tolist() == [["x", "z"], ["y", "z"], ["w", "w"]]
+
+
+def test_an_answer_that_is_a_columns_name_is_no_header(save):
+    rows = ITEMISED.rename(columns={"rater": "who"}).assign(level="document", kind="mt")
+    assert (
+        figures(
+            read_ratings(save("t.csv", rows.rename(columns={"item": "no"})), columns={"item": "no"})
+        )[0][0]
+        == 18
+    )
+
+
+def test_raters_under_items_under_the_root(save):
+    by_item = {
+        str(n): {f"{r}": {"Fluency": s} for r, s in zip(RATERS, scores, strict=True)}
+        for n, (_, scores) in enumerate(ITEMS)
+    }
+    assert figures(following_hints(save("t.json", by_item))) == (
+        [18, 3, 6],
+        pytest.approx(ALPHA, abs=1e-6),
+    )
+
+
+def test_a_list_in_a_cell_without_a_header(save):
+    text = "".join(f"{y}\t{list(scores)}\n" for y, scores in ITEMS)
+    ratings = read_ratings(save("t.tsv", text), columns={"translation": "0", "rating": "1"})
+    assert figures(ratings) == ([18, 3, 6], pytest.approx(ALPHA, abs=1e-6))

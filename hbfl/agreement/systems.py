@@ -54,9 +54,9 @@ def compare_systems(ratings: Ratings) -> SystemComparison | None:
     else:
         difference = first["score"].mean() - second["score"].mean()
         errors = _errors(first).sub(_errors(second), fill_value=0)
-    t = abs(difference) / (_standard_error(errors) or math.nan)
+    t = abs(difference) / max(_standard_error(errors), 1e-12)  # NaN without two sources
     items = len({*first["unit"], *second["unit"]})
-    needed = float(np.ceil(items * (_POWER / t) ** 2)) if t else math.nan
+    needed = float(np.ceil(items * (_POWER / t) ** 2)) if t > 0 else math.nan
     fair = not (CHOICE in ratings.table and (ratings.table[CHOICE] == "informative").any())
     p_value = 2 * float(stdtr(len(errors) - 1, -t))
     return SystemComparison("win_rate" if paired else "mean", table, p_value, needed, fair)

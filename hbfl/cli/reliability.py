@@ -8,7 +8,7 @@ from hbfl.agreement.analysis import Analysis, analyze
 from hbfl.agreement.systems import compare_systems
 from hbfl.cli.command import Command, tracked_run
 from hbfl.feedback.questionnaire import closing_answers, read_questionnaire
-from hbfl.io import write_bytes, write_text
+from hbfl.io import UserError, write_bytes, write_text
 from hbfl.io.tables import write_table
 from hbfl.pipeline.inputs import Inputs
 from hbfl.pipeline.settings.inputs import RELIABILITY_FILES, InputSettings
@@ -47,9 +47,14 @@ def assess(settings: InputSettings, run: Run) -> list[str]:
     """Returns the names of the files written."""
     inputs, path = Inputs(settings), settings.ratings.questionnaire
     questionnaire = read_questionnaire(path) if path else closing_answers(settings.ratings.files)
+    given = inputs.all_ratings()
+    if any(ratings.corrected for ratings in given):
+        raise UserError(
+            "These are corrections without ratings, which have no alpha. train uses them."
+        )
     analyses = {
         str(ratings.feedback): analyze(ratings, inputs.agreement, settings.bootstrap, settings.seed)
-        for ratings in inputs.all_ratings()
+        for ratings in given
     }
     note = " (simulated raters)" if inputs.simulated else ""
     figures = {name: filter_figure(analysis, note) for name, analysis in analyses.items()}

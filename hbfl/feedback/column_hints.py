@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from hbfl.feedback.columns import as_text, listed, match_columns
+from hbfl.feedback.columns import as_text, holds_text, listed, match_columns
 from hbfl.feedback.names import CRITERIA, TEXTS
 from hbfl.feedback.nesting import POSITION, all_columns, unfold
 from hbfl.feedback.options import Changes, ReadOptions, Unreadable
-from hbfl.feedback.values import all_preferences, holds_text, preference, to_numbers, unanswered
-from hbfl.feedback.where import dividing_columns, is_criterion
+from hbfl.feedback.values import all_preferences, preference, to_numbers, unanswered
+from hbfl.feedback.where import dividing_columns
 from hbfl.io.tables import Table
 
 Columns = Mapping[str, "pd.Series[Any]"]
@@ -32,7 +32,9 @@ _TRANSLATIONS = ["mt|hyp|hypothesis|translation|candidate|output", "response|com
 _IDS = ["item|segment|seg|sentence|instance|unit|hit|task|example|sample", "id|idx|index|key|uid"]
 _SIDES = "a|1|first|left", "b|2|second|right"
 _NO_ANSWER = "id|ids|index|time|timestamp|date|seconds|duration|mean|avg|z|std|count|length|key"
-_NO_TEXT = "ref|reference|comments?|notes?|reason|explanation|title|description|time|date|context"
+_NO_TEXT = (
+    "ref|reference|comments?|feedback|notes?|reason|explanation|title|description|time|date|context"
+)
 
 
 def refusal(table: Table, options: ReadOptions, problem: str, changes: Changes) -> Unreadable:
@@ -56,7 +58,10 @@ def refusal(table: Table, options: ReadOptions, problem: str, changes: Changes) 
     guesses = _roles(table, _found(table, options), answer)
     if not {*found, *guesses} & {"item", "segment", "translation", "translation_a"}:
         return Unreadable(f"{text} Name what was rated with ratings.columns.item or .translation.")
-    return Unreadable(text, {"columns": guesses} if guesses else {})
+    changes = {"columns": guesses} if guesses else {}
+    if "rating" in guesses and _named([answer.rpartition(".")[2]], "ranks?|errors?|penalty"):
+        changes = {**changes, "higher_is_better": False}
+    return Unreadable(text, changes)
 
 
 def holds_answers(cells: pd.Series[Any]) -> bool:
@@ -118,7 +123,10 @@ def _roles(table: Table, found: dict[str, str], answer: str) -> dict[str, str]:
             roles = {role: name for role, name in roles.items() if role[:-1] != "translation_"}
             roles["translation"] = known["translation_b" if _side(answer) else "translation_a"]
     free = {name: cells for name, cells in free.items() if name not in roles.values()}
-    rater = answer[:-1] + "key" if answer.endswith(".*") else named_rater(free)
+    keyed = answer.rpartition("*")[0] + "key" if "*" in answer else None
+    rater = (
+        keyed if answer.endswith("*") else named_rater(free) or ("key" in free and keyed) or None
+    )
     if not {*found, *roles} & {"item", "segment", "translation", "translation_a"}:
         repeated = [n for n in free if n != rater and free[n].astype(str).duplicated().any()]
         varied = [name for name in repeated if free[name].astype(str).nunique() > 1]
@@ -126,12 +134,14 @@ def _roles(table: Table, found: dict[str, str], answer: str) -> dict[str, str]:
         roles |= {"item": item} if (item := _named(ids, *_IDS) or _named(varied, _IDS[0])) else {}
     if "rater" not in found and not rater:
         places = {role: list(columns).index(name) for role, name in (found | roles).items()}
-        dividing = dividing_columns(table, places)
-        rater = next((n for n, c, splits in dividing if splits and not is_criterion(n, c)), None)
+        dividing = (at for at, _, criteria in dividing_columns(table, places) if not criteria)
+        rater = next((str(table.rows.columns[at]) for at in dividing), None)
     return ({"rater": rater} if rater and "rater" not in found else {}) | roles
 
 
 def _side(name: str) -> int | None:
+    if name.isdigit():  # a position, in a table without a header
+        return None
     return next(
         (n for n, side in enumerate(_SIDES) if _named([name.rpartition(".")[2]], side)), None
     )
@@ -144,10 +154,13 @@ def _texts(columns: Columns, found: Mapping[str, str]) -> dict[str, str]:
     roles: dict[str, str | None] = {}
     if not found.keys() & set(TEXTS[1:]):
         a, b = (next((name for name in names if _side(name) == side), None) for side in (0, 1))
+        if "preference" in found and not (a and b) and names[1:]:
+            a, b = names[-2:]
         if a and b:
             roles = {"translation_a": a, "translation_b": b}
         elif names:
-            roles = {"translation": _named(names, *_TRANSLATIONS) or names[-1]}
+            ends = {name.rpartition(".")[2]: name for name in names}
+            roles = {"translation": ends.get(_named(ends, *_TRANSLATIONS) or "", names[-1])}
     if "source" not in found:
         rest = [name for name in names if name not in roles.values()]
         roles = {"source": _named(rest, _SOURCES) or (rest[0] if len(rest) == 1 else None), **roles}

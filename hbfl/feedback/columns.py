@@ -1,30 +1,65 @@
 """Finding the standard columns in a table."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
-from hbfl.feedback.names import ALIASES, LOOSE_ALIASES
+from hbfl.feedback.names import ALIASES, ITEM_COLUMNS, LOOSE_ALIASES, TEXTS
 from hbfl.feedback.options import Unreadable
 from hbfl.io import UserError
 from hbfl.io.tables import Table, column_key
+
+_SAMPLE = 2000  # rows
+_ANSWERS = {"rating", "preference"}
+_OF_A_RATER = re.compile(r"(rater|annotator|judge|user|worker|reviewer)\.(id|name|email)$")
 
 
 def match_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, list[int]]:
     """The candidate positions of each standard column present. `chosen` holds the user's names."""
     found = match_names(list(table.rows.columns), chosen)
-    for column in {"rating", "preference"} & found.keys() - chosen.keys():
-        first = next(filter(None, table.rows.iloc[:, found[column][0]]), None)
-        if isinstance(first, list) and isinstance(first[0], dict):  # the answers are further in
+    keys = list(map(column_key, table.rows.columns))
+    for column, (at, *_) in list(found.items()):
+        if column in chosen:
+            continue
+        cells = table.rows.iloc[:_SAMPLE, at]
+        first = next(filter(None, cells), None)
+        further_in = isinstance(first, list) and isinstance(first[0], dict)
+        loose = keys[at] not in (column, *ALIASES[column].split())
+        if (further_in and column in _ANSWERS) or (loose and not _fits(column, cells, found)):
             del found[column]
     return found
+
+
+def _fits(column: str, cells: pd.Series[Any], found: Collection[str]) -> bool:
+    """Whether a column whose name has other meanings too holds what the standard one does."""
+    texts = as_text(cells)
+    numeric = pd.to_numeric(texts[texts != ""], errors="coerce").notna().all()
+    if column == "rater":
+        return bool((texts != "").all() and (not numeric or _ANSWERS & set(found)))
+    if column in (*TEXTS, "correction"):
+        codes = len(texts) > 1 and texts.str.fullmatch(r"[a-z]{2,3}([-_]\w+)?").all()
+        needed = column != "correction" and not {"item", "segment"} & set(found)
+        return holds_text(texts) or (needed and not (numeric or codes))
+    return column not in ITEM_COLUMNS - {"item"} or "item" not in found or column[-2] == "_"
+
+
+def holds_text(cells: Iterable[object]) -> bool:
+    """Whether these are sentences, and not names or labels."""
+    texts = [cell for cell in {c for c in cells if isinstance(c, str)} if cell.strip()]
+    worded = [text for text in texts if not re.match(r"[\d\W]*$|\d+\s*[-:=(/]", text)]
+    long = [t for t in worded if t.count(" ") > 1 or re.search(r"\w[.!?]$|[\u2e80-\u9fff]{5}", t)]
+    ended = [text for text in long if not text[-1].isalnum()]
+    return 2 * len(long) > len(texts) and (len(texts) > 7 or 2 * len(ended) > len(texts))
 
 
 def match_names(names: Sequence[object], chosen: Mapping[str, str]) -> dict[str, list[int]]:
     keys = list(map(column_key, names))
     free = set(keys) - set(map(column_key, chosen.values()))
-    ends = [key.rpartition(".")[2] for key in keys]  # of Answer.rating, or of a path into JSON
+    # Of Answer.rating, or of a path into JSON, where user.id stands for the user.
+    ends = [_OF_A_RATER.sub(r"\1", key).rpartition(".")[2] for key in keys]
 
     def places(among: list[str], wanted: Collection[str]) -> list[int]:
         return [at for at, name in enumerate(among) if name in wanted and keys[at] in free]
@@ -38,6 +73,7 @@ def match_names(names: Sequence[object], chosen: Mapping[str, str]) -> dict[str,
         else:
             every = {column, *aliases.split(), *LOOSE_ALIASES[column]}
             loose[column] = places(keys, every) or places(ends, every)
+    loose["rater"] = loose.get("rater", [])[:1]
     loose = {column: matches for column, matches in loose.items() if len(matches) == 1}
     paired = {"translation_a", "translation_b"} <= {*found, *loose} and "translation" not in chosen
     unwanted = ["translation"] if paired else ["translation_a", "translation_b"]

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 import pandas as pd
 
 from hbfl.feedback.column_hints import refusal
-from hbfl.feedback.columns import find_columns, listed, standard_columns
+from hbfl.feedback.columns import find_columns, holds_text, listed, standard_columns
 from hbfl.feedback.layouts import by_judgement
 from hbfl.feedback.names import BATCH
 from hbfl.feedback.options import ReadOptions, Unreadable
 from hbfl.feedback.ratings import ANSWER, SIDES, Feedback
 from hbfl.feedback.values import (
     Blame,
-    holds_text,
     read_numbers,
     read_preferences,
     to_numbers,
@@ -52,6 +51,8 @@ def judgements(given: Table, options: ReadOptions, skipped: Counter[str]) -> pd.
     except Unreadable as error:
         columns = f"Columns: {listed(given.rows.columns)}."
         raise Unreadable(error.problem, error.changes, columns) from error
+    if "correction" in rows:
+        rows["correction"] = rows["correction"].mask(unanswered(rows["correction"]), "")
     kept = rows["answered"] | (rows["correction"] != "" if "correction" in rows else False)
     skipped["without an answer"] += int((~kept).sum())
     return _filled(rows[kept], table, found, feedback)

@@ -20,7 +20,8 @@ def _strays(
     cells: pd.Series[str], values: pd.Series[float], unknown: pd.Series[bool]
 ) -> Guess | None:
     """A few odd answers among readable ones."""
-    if 4 * unknown.sum() > values.count() or cells[unknown].nunique() > 20:
+    rare = unknown.sum() <= max(1, values.count() / 50) and values.count() >= 4
+    if not rare or cells[unknown].nunique() > 20:
         return None
     skip = sorted(set(cells[unknown]))
     return "Correct the odd ones, or skip them.", {"labels": {"skip": skip}}

@@ -8,13 +8,13 @@ from dataclasses import replace
 import pandas as pd
 
 from hbfl.feedback.column_hints import holds_answers, named_rater, refusal
-from hbfl.feedback.columns import as_text, find_columns, listed
+from hbfl.feedback.columns import as_text, find_columns, holds_text, listed, match_names
 from hbfl.feedback.formats import wide
 from hbfl.feedback.formats.records import name_answer
 from hbfl.feedback.names import ITEM_COLUMNS
 from hbfl.feedback.nesting import POSITION
 from hbfl.feedback.options import ALL, Changes, ReadOptions
-from hbfl.feedback.values import holds_text, to_numbers
+from hbfl.feedback.values import to_numbers
 from hbfl.io import UserError
 from hbfl.io.tables import Table, column_key
 from hbfl.runs import say
@@ -58,18 +58,20 @@ def _layout(table: Table, found: Mapping[str, int], answers: list[int]) -> Chang
     """For a table with several columns of answers."""
     rows = table.rows
     if isinstance(rows.columns, pd.RangeIndex):  # there are seldom more raters than items
+        if len(answers) < rows.shape[1] - 1:
+            return {}
         return {"items" if len(rows) <= len(answers) else "raters": [ALL]}
-    nested = table.unit == "record" and any("." in str(rows.columns[at]) for at in answers)
+    nested = table.unit == "record" and any(
+        re.fullmatch(r"[^@]*\.[^@]*", str(rows.columns[at])) for at in answers
+    )
     if nested or list in set(map(type, rows.iloc[0])):
         return {}
     others = {str(n): c for at, (n, c) in enumerate(rows.items()) if at not in answers}
     texts = [name for name, cells in others.items() if holds_text(cells)]
     stamped = bool(_DATE.match(str(rows.iat[0, 0])))
-    if (
-        "rater" in found
-        or named_rater({str(name): cells for name, cells in rows.items()})
-        or stamped
-    ):
+    # One such name is a column of raters; several are raters' own, as annotator1 and annotator2.
+    named = [name for name, cells in rows.items() if named_rater({str(name): cells})]
+    if "rater" in found or stamped or len(named) == 1 or set(named) - set(rows.columns[answers]):
         rater = rows.iloc[:, found.get("rater", 0)].astype(str)
         itemless = not (found.keys() & ITEM_COLUMNS or (texts and not stamped))
         if itemless and rater.is_unique:
@@ -107,7 +109,9 @@ def _on_one_scale(table: Table, places: list[int]) -> list[int]:
     numbers = table.rows.iloc[:, places].apply(as_text).apply(to_numbers)
     if (numbers.count() > 0).mean() <= 0.5:
         return places
-    within = numbers.min() <= 2 * abs(numbers.max().quantile(0.75))
+    within = numbers.max() <= max(7, 2 * numbers.max().quantile(0.75))
+    if odd := listed(within.index[~within & (numbers.count() > 0)], 20):
+        say(f"{table.origin}: on another scale, and so left out: {odd}.")
     return [place for place, fits in zip(places, within, strict=True) if fits]
 
 
@@ -129,7 +133,9 @@ def _without_qualtrics_headers(table: Table, skipped: Counter[str]) -> tuple[Tab
 def _from_rater_rows(table: Table, found: Mapping[str, int], items: list[int]) -> Table:
     rows = table.rows
     numbered = [f"{table.name} {table.unit} {place}" for place in rows.index]
-    rater = rows.iloc[:, found["rater"]] if "rater" in found else numbered
+    at = found.get("rater", *match_names(list(rows.columns), {}).get("rater", [None]))
+    names = [""] * len(rows) if at is None else as_text(rows.iloc[:, at])
+    rater = [name or number for name, number in zip(names, numbered, strict=True)]
     columns = (rows.iloc[:, at] for at in items)
     parts = [pd.DataFrame({"rater": rater, "item": c.name, "answer": as_text(c)}) for c in columns]
     rows = pd.concat(parts).sort_index(kind="stable")

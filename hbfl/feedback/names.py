@@ -15,7 +15,7 @@ ALIASES = {
     "translation_b": "translation_2 mt_b hypothesis_b",
     "rating": "score",
     "preference": "choice winner",
-    "correction": "post_edit postedit post_edited post_edition pe corrected",
+    "correction": "post_edit postedit post_edited post_edition",
     "reference": "ref",
     "system": "sys_id system_id model",
     "system_a": "",
@@ -25,12 +25,15 @@ ALIASES = {
 }
 # These have other meanings too, so they count only where none of those above is present.
 _LOOSE = {
-    "rater": "evaluator worker user_id reviewer participant coder assessor annotator_ids raters",
+    "rater": "evaluator worker user_id reviewer participant coder assessor linguist raters "
+    "participant_id prolific_pid",
     "source": "original prompt src_text source_segment",
     "translation": "target tgt target_text tgt_text hyp_text mt_text response completion candidate",
     "translation_a": "completion_a response_a output_a answer_a target_a response_1 output_1",
     "translation_b": "completion_b response_b output_b answer_b target_b response_2 output_2",
     "rating": "scores ratings",
+    "correction": "pe corrected",
+    "system": "engine",
     "system_a": "model_a",
     "system_b": "model_b",
 }

@@ -52,8 +52,8 @@ def _parsed(rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _holding(rows: pd.DataFrame, kind: type) -> list[str]:
-    return [str(name) for name, cells in rows.items() if kind in set(map(type, cells))]
+def _holding(rows: pd.DataFrame, kind: type) -> list[Any]:
+    return [name for name, cells in rows.items() if kind in set(map(type, cells))]
 
 
 def _leads_to(name: str, targets: Collection[str]) -> bool:
@@ -84,7 +84,7 @@ def _has_data_for_keys(name: str, objects: list[dict[str, Any]], named: list[str
         return True
     if any(re.search(CRITERIA, key, re.IGNORECASE) for key in keys) or match_names(keys, {}):
         return False
-    return any(map(is_map, objects)) or (len(keys) > 1 and bool(_ANSWERS.search(name.lower())))
+    return any(map(is_map, objects)) or (len(keys) > 1 and bool(_ANSWERS.search(column_key(name))))
 
 
 def _leaves(rows: pd.DataFrame, named: list[str]) -> Iterator[tuple[str, pd.Series[Any]]]:
@@ -110,9 +110,9 @@ def _explode(
             f"{origin}: the lists in {lists[0]} and {uneven[0]} differ in length, so their "
             "entries cannot be matched."
         )
-    others = [name for name in _holding(rows, list) if name in known and sizes(name) == counts]
+    others = [name for name in _holding(rows, list) if str(name) in known and sizes(name) == counts]
     rows = rows.explode(lists := list(dict.fromkeys(lists + others)))
     rows = rows.where(rows.notna(), None).loc[:, [POSITION not in str(n) for n in rows.columns]]
     positions = [number + 1 for count in counts for number in range(max(1, count))]
     numbered = len(lists) == 1 and max(counts) > 1
-    return rows.assign(**{lists[0] + POSITION: positions}) if numbered else rows
+    return rows.assign(**{f"{lists[0]}{POSITION}": positions}) if numbered else rows

@@ -69,6 +69,9 @@ def _overrides(changes: Changes, prefix: str = "ratings") -> Iterator[str]:
         if isinstance(value, Mapping):
             yield from _overrides(value, f"{'+' * (name == 'where')}{prefix}.{name}")
             continue
+        if isinstance(value, bool):
+            yield f"{prefix}.{name}={str(value).lower()}"
+            continue
         values = [_quoted(str(part)) for part in ([value] if isinstance(value, str) else value)]
         word = f"{prefix}.{name}=" + (f"[{','.join(values)}]" if values[1:] else values[0])
         plain = shlex.quote(word) == word or re.search(r'["$`!\\]', word)

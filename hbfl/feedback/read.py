@@ -61,10 +61,13 @@ def _completed(
         except UserError as error:
             further = error.changes if isinstance(error, Unreadable) else {}
             problem = error.problem if isinstance(error, Unreadable) else str(error)
-            changes, done = merged(refusal.changes, further), refusal.changes
-            refusal = Unreadable(f"{refusal.problem} After that: {problem}", changes, refusal.aside)
-            if changes == done:
-                break
+            changes, both = (
+                merged(refusal.changes, further),
+                f"{refusal.problem} After that: {problem}",
+            )
+            if changes == refusal.changes:  # no overrides alone will do
+                return Unreadable(both, aside=refusal.aside)
+            refusal = Unreadable(both, changes, refusal.aside)
     return refusal
 
 
@@ -74,22 +77,34 @@ def _read(sources: list[Path | pd.DataFrame], options: ReadOptions) -> Ratings:
     files = [file for source in sources for file in _files(source, options.texts)]
     by_file = len(sources) > 1 or any(isinstance(s, Path) and s.is_dir() for s in sources)
     tables, parts = [], []
+    offered: dict[str, list[str]] = {}  # the values in the columns of `where`
     for file in files:
-        for table in _tables(file, options, skipped):
+        for table in _tables(file, options, skipped, offered):
             tables.append(table)
             parts.append(judgements(table, options, skipped))
             if isinstance(file, Path) and not options.texts:
                 refuse_without_batches(parts[-1], file)
+    for column, values in offered.items():
+        if not {v.casefold() for v in values} & {v.casefold() for v in options.where[column]}:
+            raise UserError(
+                f"No row of {origin} has {' or '.join(options.where[column])} in the column "
+                f"{column}, whose values are: {listed(values, 30)}."
+            )
     if not sum(map(len, parts)):
         raise UserError(f"{origin} holds no judgements.")
-    for part, table in zip(parts, tables, strict=True):
+    names = [table.name if by_file else table.sheet if parts[1:] else "" for table in tables]
+    if len(set(names)) == 1 < len(files) == len(sources):  # as in ann/ratings.csv, bo/ratings.csv
+        names = [f"{table.origin} ({number})" for number, table in enumerate(tables, 1)]
+    for part, name in zip(parts, names, strict=True):
         if "rater" not in part:  # each file, or each of several sheets, is one rater
-            part.insert(0, "rater", table.name if by_file else table.sheet if parts[1:] else "")
+            part.insert(0, "rater", name)
     refuse_copies(parts, tables)
     corrections = _corrections(parts, options, origin)
     rated = [(p[p["answered"]], t) for p, t in zip(parts, tables, strict=True) if "value" in p]
     if corrections and not any(len(part) for part, _ in rated):
         return replace(corrections, skipped=+skipped)
+    if not any(len(part) for part, _ in rated):
+        raise UserError(f"{origin} has corrections without a source: set ratings.columns.source.")
     rows = _stack(rated)
     if options.texts:
         rows = join_texts(rows, options.texts)
@@ -122,33 +137,40 @@ def _validated(rows: pd.DataFrame, options: ReadOptions, origin: str) -> Ratings
 def _corrections(parts: list[pd.DataFrame], options: ReadOptions, origin: str) -> Ratings | None:
     """Each as a preference over what it corrects. An unchanged text ties with itself."""
     edited = [part[part["correction"] != ""] for part in parts if "correction" in part]
-    if not sum(map(len, edited)):
+    edited = [join_texts(p, options.texts) if options.texts else p for p in edited if len(p)]
+    if unsourced := sum(len(rows) for rows in edited if "source" not in rows):
+        say(f"{origin}: {unsourced:,} corrections have no source, and were left out.")
+    sides = [
+        rows.filter(["rater", "source", "reference"]).assign(
+            translation_a=rows["correction"],
+            translation_b=rows[side].where(rows[side] != "", rows["correction"]),
+        )
+        for rows in edited
+        if "source" in rows
+        for side in rows.filter(like="translation").columns.tolist() or ["correction"]
+    ]
+    if not sides:
         return None
-    rows = pd.concat([join_texts(p, options.texts) if options.texts else p for p in edited])
-    if "source" not in rows or rows["source"].isna().any():
-        raise UserError(f"{origin} has corrections without a source: set ratings.columns.source.")
-    sides = rows.filter(like="translation").columns.tolist()
-    rows = rows.assign(translation=rows["correction"]) if not sides else rows
-    kept = rows.columns.intersection(["rater", "source", "reference", "correction"]).tolist()
-    pairs = rows.melt(kept, sides or ["translation"], value_name="translation_b").dropna(
-        subset="translation_b"
-    )
-    pairs = (
-        pairs.drop(columns="variable").rename(columns={"correction": "translation_a"}).fillna("")
-    )
-    pairs["translation_b"] = pairs["translation_b"].replace("", None).fillna(pairs["translation_a"])
+    pairs = pd.concat(sides, ignore_index=True).fillna("")
     changed = pairs["translation_a"] != pairs["translation_b"]
     pairs = pairs.assign(value=changed.astype(float), corrected=True)
     return Ratings("pairwise", _identify_items(pairs, "pairwise", origin).reset_index(drop=True))
 
 
-def _tables(file: Path | pd.DataFrame, options: ReadOptions, skipped: Counter[str]) -> list[Table]:
+def _tables(
+    file: Path | pd.DataFrame,
+    options: ReadOptions,
+    skipped: Counter[str],
+    offered: dict[str, list[str]],
+) -> list[Table]:
     """`where` may name a column of the file, or one that converting or unfolding it gives."""
     used: set[str] = set()
 
     def select(table: Table) -> Table:
-        table, columns = select_rows(table, options)
-        used.update(columns)
+        table, seen = select_rows(table, options)
+        for column, values in seen.items():
+            used.add(column)
+            offered.setdefault(column, []).extend(values)
         return table
 
     tables = [without_withdrawn(t, skipped) for t in read_export(file, options, skipped, select)]
@@ -158,7 +180,7 @@ def _tables(file: Path | pd.DataFrame, options: ReadOptions, skipped: Counter[st
             f"{tables[0].origin} has no column {min(absent)} for ratings.where "
             f"(found: {listed(tables[0].rows.columns)})."
         )
-    return tables
+    return [table for table in tables if len(table.rows)]
 
 
 def _files(path: Path | pd.DataFrame, texts: Sequence[Path]) -> Sequence[Path | pd.DataFrame]:

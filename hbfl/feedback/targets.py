@@ -60,6 +60,13 @@ def training_targets(
     return targets.assign(unscaled=target, target=(target - low) / (high - low))
 
 
+def unchanged(targets: pd.DataFrame) -> pd.Series[bool]:
+    """Corrections with nothing to be preferred to. They are only imitated."""
+    if "corrected" not in targets:
+        return pd.Series(False, targets.index)
+    return targets["corrected"].eq(True) & (targets["translation_a"] == targets["translation_b"])
+
+
 def permuted(targets: pd.DataFrame, seed: int) -> pd.DataFrame:
     """The control: ratings dealt out anew over the items, and preferences flipped at random."""
     random, result = np.random.default_rng(seed), targets.copy()
@@ -93,6 +100,7 @@ def best_translations(targets: pd.DataFrame) -> pd.DataFrame:
     if "corrected" not in targets:
         return best
     edits = targets[targets["corrected"].eq(True)]
+    edits = edits.iloc[np.argsort(-(edits["wins"] + edits["losses"]).to_numpy(), kind="stable")]
     winners = edits["translation_a"].where(edits["target"] >= 0.5, edits["translation_b"])
     edits = edits.assign(translation=winners)[["source", "translation"]]
     return pd.concat([edits, best]).drop_duplicates("source", ignore_index=True)

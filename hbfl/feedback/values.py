@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from hbfl.feedback.columns import listed
+from hbfl.feedback.columns import holds_text, listed
 from hbfl.feedback.label_hints import Guess, guess_scale, guess_sides
 from hbfl.feedback.options import Unreadable
 from hbfl.io import UserError
@@ -21,12 +21,13 @@ NO_ANSWER = {"", "na", "n/a", "#n/a", "nan", "null", "-", "\u2013", "\u2014", "s
 _SIGNS = {"a": 1.0, "b": -1.0, "tie": 0.0}
 _SIDE = re.compile(
     r"(?:(?:prefer|model|system|translation|response|completion|output|option|answer|sentence)_?)*"
-    r"(a|b|left|right|first|second|(?<=\D)[12])"
+    r"(a|b|left|right|top|bottom|first|second|(?<=\D)[12])"
     r"(?:_(?:is|much|slightly|somewhat|clearly|significantly|far))*"
     r"(?:_(?:better|best|winner|wins|preferred|(worse)))?"
 )
 _TIE = re.compile(
-    r"=|(tie|tied|draw|equal|equally|same|similar|both|neither|about_the_same)(_.*)?|no_preference"
+    r"=|(tie|tied|draw|equal|equally|same|similar|both|neither|about_the_same)(_.*)?"
+    r"|no_(preference|difference)"
 )
 _YES = {"yes", "true", "y", "up", "thumbs_up", "\U0001f44d", "\u2713", "\u2714", "\u2705"}
 _NO = {"no", "false", "n", "down", "thumbs_down", "\U0001f44e", "\u2717", "\u2718", "\u274c"}
@@ -46,7 +47,7 @@ def unanswered(cells: pd.Series[str], labels: Labels | None = None) -> pd.Series
 def preference(answer: object) -> float | None:
     """1 if the words say that a is better, -1 for b and 0 for a tie."""
     if side := _SIDE.fullmatch(key := column_key(answer)):
-        return 1.0 if (side[1] in ("a", "left", "first", "1")) != bool(side[2]) else -1.0
+        return 1.0 if (side[1] in ("a", "left", "top", "first", "1")) != bool(side[2]) else -1.0
     return 0.0 if _TIE.fullmatch(key) else None
 
 
@@ -68,8 +69,16 @@ def read_preferences(
     values = answers.map(meanings).astype(float)
     if systems is not None and not own:
         a, b = (answers.to_numpy()[:, None] == systems.to_numpy()).T
-        if (a | b | (values == 0) | blank).all():  # or model_a might be the system shown as b
-            values = values.mask((a | b) & ~blank, a * 1.0 - b)
+        named = values.mask((a | b) & ~blank, a * 1.0 - b)
+        if (a | b | (values == 0) | blank).all():
+            if (torn := values.notna() & (named != values)).any():
+                sides = {k: sorted(set(cells[values == _SIGNS[k]])) for k in "ab"}
+                guess = (
+                    "Check that it is the side.",
+                    {"labels": {k: v for k, v in sides.items() if v}},
+                )
+                raise _refusal(torn, cells, blame, "may name a side or a system.", guess)
+            values = named
     if (unknown := values.isna() & ~blank).any():
         raise _refusal(
             unknown, cells, blame, "is not a, b or tie.", guess_sides(cells, values, unknown)
@@ -125,20 +134,15 @@ def _refuse_ambiguous(cells: pd.Series[str], values: pd.Series[float], blame: Bl
         top = cells.map(tops)
         odd = top.notna() & (top != top.dropna().iloc[0])
         raise _refusal(odd, cells, blame, "is on another scale than the ratings before it.")
+    if (
+        "100" in tops.values()
+        and (shares := values.between(0, 1, "neither") & ~cells.isin(tops)).any()
+    ):
+        raise _refusal(shares, cells, blame, "may be a share, beside percentages.")
     commas = cells.isin([cell for cell in distinct if "," in cell])
     thousands = cells[commas].str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
     if commas.any() and thousands.all() and (values[~commas].abs() >= 100).any():
         raise _refusal(commas, cells, blame, "may hold a decimal comma or a thousands separator.")
-
-
-def holds_text(cells: Iterable[object]) -> bool:
-    """Whether these are sentences, and not names or labels."""
-    texts = [cell for cell in {c for c in cells if isinstance(c, str)} if cell.strip()]
-    worded = [t for t in texts if re.search(r"[^\W\d]", t) and not _LABELLED.match(t)]
-    worded = [text for text in worded if preference(text) is None]
-    long = [t for t in worded if t.count(" ") > 1 or re.search(r"\w[.!?]$|[\u2e80-\u9fff]{5}", t)]
-    ended = [text for text in long if not text[-1].isalnum()]
-    return 2 * len(long) > len(texts) and (len(texts) > 7 or 2 * len(ended) > len(texts))
 
 
 def _refusal(

@@ -19,6 +19,8 @@ from hbfl.rewards.damage import damage_cases
 from hbfl.rewards.quality import Values, judged
 from hbfl.runs import Results, say
 
+_FEW = 20  # held-out corrections that are too few to stand beside the ratings
+
 
 class EstimatorAudit:
     def __init__(self, job: Job, test: pd.DataFrame) -> None:
@@ -40,6 +42,8 @@ class EstimatorAudit:
         points = []
         for feedback, rows in test.groupby("feedback"):
             rows = rows.dropna(axis=1, how="all")
+            if "corrected" in rows and len(rows) < min(_FEW, len(test)):
+                continue
             texts = translations(rows)
             rewards = np.asarray(rated(texts["source"].tolist(), texts["text"].tolist()))
             rewards = rewards.reshape(-1, len(rows)).T

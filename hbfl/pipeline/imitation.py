@@ -40,6 +40,8 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
     if settings.reward.get("shuffle"):
         permute = np.random.default_rng(settings.seed).permutation
         targets = targets.assign(target=targets.groupby("feedback")["target"].transform(permute))
+    elif not settings.ratings.permute and len(job.approved):  # no control could undo these
+        targets = pd.concat([targets, job.approved], ignore_index=True)
     valid = job.referenced_valid
     if not valid.references:
         valid, judge = _held_out(best_translations(targets), settings.seed), estimator

@@ -12,7 +12,7 @@ from hbfl.data.languages import base_language, check_side, identify
 from hbfl.data.leaks import Leaks
 from hbfl.feedback.direction import check_direction
 from hbfl.feedback.ratings import Ratings
-from hbfl.feedback.targets import learnable, permuted, training_targets, translations
+from hbfl.feedback.targets import learnable, permuted, training_targets, translations, unchanged
 from hbfl.io import UserError
 from hbfl.pipeline.forecast import Forecast
 from hbfl.pipeline.inputs import Inputs
@@ -126,8 +126,20 @@ class Job:
         parts = [training_targets(self._untested(r), config.normalize, like) for r in self.ratings]
         return self._joined(parts)
 
+    @cached_property
+    def approved(self) -> pd.DataFrame:
+        """Texts that a corrector left as they were, or gave with no translation beside them."""
+        parts = [training_targets(self._untested(r)) for r in self.ratings if r.corrected]
+        return pd.concat([rows[unchanged(rows)] for rows in parts] or [pd.DataFrame()])
+
     def _joined(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
         targets = pd.concat(parts, ignore_index=True)
+        if (targets := targets[~unchanged(targets)].reset_index(drop=True)).empty:
+            raise UserError(
+                "No correction differs from a translation, so there is no preference to learn. "
+                "Give what was corrected in ratings.texts, or train on the file as a corpus: "
+                "data.adapt.train=FILE learner=supervised, without ratings."
+            )
         if not self.settings.ratings.permute:
             return targets
         self.run.results["ratings/permuted"] = True

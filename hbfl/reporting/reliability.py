@@ -49,9 +49,11 @@ def systems_line(comparison: SystemComparison) -> str:
             "These items were chosen to teach a reward model, and overstate how much the systems "
             "differ. To compare systems, make a study with choice=random."
         )
+    if math.isnan(p):
+        return f"Too few sources compare {first} with {second} to test their difference."
     if p < 0.05:
         return f"The raters prefer {first} to {second} (p = {p:.2g})."
-    line = f"The raters do not tell {first} from {second} (p = {number(p, '.2g')})."
+    line = f"The raters do not tell {first} from {second} (p = {p:.2g})."
     if math.isfinite(needed := comparison.items_needed):
         line += f" If the difference is true, about {needed:,.0f} items in all would show it."
     return line

@@ -93,9 +93,9 @@ def _convert(table: Table, options: ReadOptions, skipped: Counter[str]) -> Table
     if source := match_columns(table, options.columns).get("source"):
         keyed.rows["source"] = table.rows.iloc[:, source[0]]
     for converter in _CONVERTERS:
-        weighs = "weights" in signature(converter).parameters
+        asks = "options" in signature(converter).parameters
         try:
-            rows = converter(keyed, skipped, *[options.mqm] * weighs)
+            rows = converter(keyed, skipped, *[options] * asks)
         except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             tool = converter.__module__.rpartition(".")[2].replace("_", " ").title()
             raise UserError(

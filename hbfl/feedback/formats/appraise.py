@@ -8,7 +8,7 @@ import pandas as pd
 from hbfl.feedback.formats.mqm import span_rating
 from hbfl.feedback.formats.records import has, nested
 from hbfl.feedback.names import BATCH
-from hbfl.feedback.options import MqmWeights
+from hbfl.feedback.options import ReadOptions
 from hbfl.io.tables import Table
 
 _FIRST = ["rater", "system", "segment", "type", "source_lang", "target_lang", "rating"]
@@ -16,7 +16,7 @@ _RATED, _CONTROLS = {"TGT", "CHK", "SYSTEM", "REPEAT"}, {"BAD", "REF", "BAD_REF"
 _FILLERS = "#bad|#dup|#incomplete|tutorial|^canary$"  # in a document's id
 
 
-def from_scores(table: Table, skipped: Counter[str], weights: MqmWeights) -> pd.DataFrame | None:
+def from_scores(table: Table, skipped: Counter[str], options: ReadOptions) -> pd.DataFrame | None:
     """The export has no header: its fourth column, the item type, gives it away."""
     raw = table.rows
     if not has(table, "8") or not raw["3"].isin(_RATED | _CONTROLS).all():
@@ -28,7 +28,7 @@ def from_scores(table: Table, skipped: Counter[str], weights: MqmWeights) -> pd.
         rows["document"] = raw["7"]
         unwanted |= (raw["8"].str.lower() == "true") | raw["7"].str.contains(_FILLERS)
         if rows["rating"].isin(["0", "0.0"]).all():  # an MQM campaign has no slider
-            rows["rating"] = [span_rating(nested(spans) or [], weights) for spans in raw["9"]]
+            rows["rating"] = [span_rating(nested(spans) or [], options.mqm) for spans in raw["9"]]
         rows[BATCH] = raw["12"] if has(table, "13") else rows["rater"].map(_batch_of_login)
     rows = _rated(rows, unwanted, skipped)
     if by_document:

@@ -23,6 +23,7 @@ _MEASURES = re.compile(
     rf"{CRITERIA}|difficulty|confidence|errors?|severity|{_SUMMARY}|stdev|variance|majority|consensus"
     r"|final|seconds|secs|minutes?|duration|time|batch|session|group|order|position|length|words"
     r"|chars|system|model|engine|bleu|chrf|comet|diff|difference|agree|agreement|reward"
+    r"|z|zscore|normali[sz]ed"
 )
 _OR_NAMES = re.compile(r"(gold|second|sec|ms|round|page|year|count|ter)[\W\d_]*")  # as in Ms Page
 _EVIDENCE = 10  # rows

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -66,7 +67,10 @@ def _known_names(cells: Iterable[str], known: Collection[str]) -> int:
 
 
 def _find_header(rows: Sequence[Iterable[str]], known: Collection[str]) -> int | None:
-    counts = [_known_names(row, known) for row in rows[:_HEADER_SEARCH]]
+    """A known name that recurs in its column, as the answer mt may, is a value."""
+    top = [tuple(row) for row in rows[:_HEADER_SEARCH]]
+    seen = Counter(place for row in set(top) for place in enumerate(row))
+    counts = [_known_names([c for n, c in enumerate(row) if seen[n, c] < 3], known) for row in top]
     return counts.index(max(counts)) if any(counts) else None
 
 
@@ -78,6 +82,8 @@ def _read_delimited(text: str, origin: str, name: str, known: Collection[str]) -
     delimiter = max(
         _DELIMITERS, key=lambda d: (_known_names(top[start].split(d), known), top[start].count(d))
     )
+    if header is None and "\t" in top[start]:
+        delimiter = "\t"
     raw = delimiter == "\t" and not _quotes_cells(text, top[start])
     csv.field_size_limit(2**31 - 1)
     reader = csv.reader(
@@ -169,8 +175,12 @@ def _frame(numbered: Iterator[tuple[int, list[str]]], headed: bool, where: str) 
 
 def is_map(value: dict[str, Any]) -> bool:
     """Whether an object's keys are data, such as ids or names, and not those of its fields."""
-    shapes = {frozenset(part) if isinstance(part, dict) else None for part in value.values()}
-    return len(value) > 1 and len(shapes) == 1 and all(shapes)
+    parts = list(value.values())
+    if len(parts) < 2 or not all(isinstance(part, dict) and part for part in parts):
+        return False
+    shared = set.intersection(*map(set, parts))
+    deeper = all(isinstance(inner, dict) for part in parts for inner in part.values())
+    return deeper or 3 * len(shared) >= 2 * max(map(len, parts))
 
 
 def _read_json(text: str, origin: str, name: str) -> Table:
@@ -190,7 +200,8 @@ def _read_json(text: str, origin: str, name: str) -> Table:
         inner = list(only.values()) if isinstance(only, dict) and len(only) == 1 else values
         values = inner[0] if isinstance(inner[0], list) else values
         if isinstance(only, dict) and len(only) > 1 and is_map(only):
-            values = [{"key": key, **value} for key, value in only.items()]
+            deeper = any(map(is_map, only.values()))
+            values = [{"key": k, **({"value": v} if deeper else v)} for k, v in only.items()]
     if not all(isinstance(value, dict) for value in values):
         raise UserError(f"{origin} must hold a list of objects, one per row.")
     rows = pd.DataFrame(values, index=range(1, len(values) + 1), dtype=object)

@@ -33,7 +33,7 @@ class Table:
     def of(cls, frame: pd.DataFrame, origin: str = "the table", name: str = "") -> Table:
         """An index counts as columns if it has names."""
         rows = frame.reset_index(drop=not all(frame.index.names)).astype(object)
-        cells = [list(map(_listed, row)) for row in rows.where(rows.notna(), None).to_numpy()]
+        cells = [list(map(_plain, row)) for row in rows.where(rows.notna(), None).to_numpy()]
         places = range(1, len(cells) + 1)
         return cls(pd.DataFrame(cells, places, rows.columns, object), origin, name, "row")
 
@@ -45,13 +45,18 @@ class Table:
         worded = [name for name in names if re.search(r"[^\W\d]", name)]
         if len(set(worded)) < max(2, len(names) - 1):  # an index may lack a name
             return self
+        if (self.rows.iloc[1:] == self.rows.iloc[0]).any(axis=None):  # names do not recur as values
+            return self
         return replace(self, rows=self.rows.iloc[1:].set_axis(names, axis=1), typed=None)
 
     def error(self, place: object, column: object, problem: str) -> UserError:
         return UserError(f"{self.origin}, {self.unit} {place}, column {column}: {problem}")
 
 
-def _listed(cell: object) -> object:
+def _plain(cell: object) -> object:
+    """pandas makes floats of whole numbers that have a gap among them."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
     return cell.tolist() if isinstance(cell, np.ndarray) else cell
 
 
