@@ -13,13 +13,14 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 SOURCES = [*tiny.SOURCES[:3], "Kind."]
 
 
-@pytest.fixture(params=["gru", "flan", *tiny.FAMILIES])
+@pytest.fixture(params=["gru", "flan", *tiny.FAMILIES, *tiny.CAUSAL])
 def policy(request, tmp_path):
     if request.param == "gru":
         policy = tiny.gru()
         policy.disable_dropout()
         return policy
-    return HfPolicy.pretrained(str(tiny.save_model(request.param, tmp_path)), "de", "en")
+    save = tiny.save_causal if request.param in tiny.CAUSAL else tiny.save_model
+    return HfPolicy.pretrained(str(save(request.param, tmp_path)), "de", "en")
 
 
 def answers(policy):

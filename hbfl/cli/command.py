@@ -80,7 +80,7 @@ def run_command(name: str) -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: torch reads it at first use
     gc.set_threshold(50_000)  # at the default, a quarter of the imports' time goes to collections
     # One more at the end takes a second, but without it Triton's bindings complain of leaks.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
     os.environ["HYDRA_FULL_ERROR"] = "1"  # hand errors to us, rather than print them
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.argv[1:] = for_hydra(sys.argv[1:])

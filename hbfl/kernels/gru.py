@@ -45,7 +45,7 @@ def stepwise(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], T
     if not torch.is_grad_enabled():
         return partial(linear, weight=weight, bias=bias)
     tape = _Tape(weight, bias)
-    handle = _AllSteps.apply(tape, weight, bias)  # type: ignore[no-untyped-call]
+    handle = _AllSteps.apply(tape, weight, bias)
     return partial(_Step.apply, tape, handle)
 
 

@@ -50,13 +50,13 @@ def int8_inference() -> Iterator[None]:
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, with its autocasting."""
     if weight.dtype == torch.bfloat16 and not weight.requires_grad:
-        frozen: Tensor = _FrozenLinear.apply(x, weight)  # type: ignore[no-untyped-call]
+        frozen: Tensor = _FrozenLinear.apply(x, weight)
         return frozen if bias is None else frozen + bias
     if _packed.get() is not None and not torch.is_grad_enabled():
         return _inference_linear(x, [weight], bias)
     if compute_dtype(weight) == torch.float32 and _outruns_mkl(weight) and x.numel():
         rows = x.reshape(-1, x.shape[-1])
-        result: Tensor = _OnednnLinear.apply(rows, _dense(weight), bias)  # type: ignore[no-untyped-call]
+        result: Tensor = _OnednnLinear.apply(rows, _dense(weight), bias)
         return result if x.ndim == 2 else result.view(*x.shape[:-1], -1)
     return nn.functional.linear(x, weight, bias)
 

@@ -11,7 +11,7 @@ _BLOCK = {"cpu": 1 << 18, "gpu": 1 << 24}
 
 def chosen_log_probs(logits: Tensor, rows: Tensor, tokens: Tensor, temperature: float) -> Tensor:
     """(logits / temperature).log_softmax(1)[rows, tokens], in float32. It uses `logits` up."""
-    result: Tensor = _Chosen.apply(logits, rows, tokens, temperature)  # type: ignore[no-untyped-call]
+    result: Tensor = _Chosen.apply(logits, rows, tokens, temperature)
     return result
 
 

@@ -14,11 +14,11 @@ from pathlib import Path
 import cloudpickle
 import torch
 import torch.distributed as dist
-from lightning_fabric.plugins.environments import (
-    ClusterEnvironment,
-    SLURMEnvironment,
-    TorchElasticEnvironment,
-)
+from lightning_fabric.plugins.environments.cluster_environment import ClusterEnvironment
+from lightning_fabric.plugins.environments.slurm import SLURMEnvironment
+from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvironment
+from torch.distributed import PrefixStore  # type: ignore[attr-defined]
+from torch.distributed.rendezvous import rendezvous
 
 from hbfl.io import UserError
 from hbfl.training.ranks import lost_rank_is_an_error, work_as_rank
@@ -88,13 +88,13 @@ def check_size(devices: int, nodes: int) -> ClusterEnvironment:
 
 
 @cache
-def _store() -> dist.Store:
+def _store() -> PrefixStore:
     cluster = environment()
     assert cluster
     os.environ.update(MASTER_ADDR=cluster.main_address, MASTER_PORT=str(cluster.main_port))
-    store, *_ = next(dist.rendezvous("env://", cluster.global_rank(), cluster.world_size()))
+    store, *_ = next(rendezvous("env://", cluster.global_rank(), cluster.world_size()))
     store.set_timeout(_PATIENCE)
-    return dist.PrefixStore(f"hbfl {os.getenv('TORCHELASTIC_RESTART_COUNT')}", store)
+    return PrefixStore(f"hbfl {os.getenv('TORCHELASTIC_RESTART_COUNT')}", store)
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def _group(number: int, device: torch.device) -> Iterator[None]:
     assert cluster
     dist.init_process_group(
         dist.get_default_backend_for_device(device),
-        store=dist.PrefixStore(f"group {number}", _store()),
+        store=PrefixStore(f"group {number}", _store()),
         rank=cluster.global_rank(),
         world_size=cluster.world_size(),
         timeout=timedelta(minutes=30),
