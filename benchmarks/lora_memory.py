@@ -1,6 +1,6 @@
 """The memory of LoRA steps: python -m benchmarks.lora_memory DATA [SETTING ...]
 
-The model is random, in Llama 3.2 1B's shape. Its samples never end, so they are cut to a real length.
+The model is random, in Llama 3.2 1B's shape. Its samples never end, so they get a real length.
 """
 
 import os

@@ -2,6 +2,7 @@
 
 It writes FOLDER/text, and for a finished study FOLDER/ratings.csv. The raters are simulated: each
 gives chrF against the hidden reference, plus noise and a bias of their own, on a 5-point scale.
+FOLDER/corrected.csv has the same, with the reference as each translation's simulated correction.
 """
 
 import json
@@ -44,7 +45,9 @@ def write_ratings(data, folder, study, seed=0):
         felt = (chrf - chrf.mean()) / chrf.std() + random.normal(0, NOISE, len(rows))
         rating = (3 + random.normal(0, 0.3) + 0.8 * felt).round().clip(1, 5)
         sheets.append(rows[["source", "translation"]].assign(rater=path.stem, rating=rating))
-    pd.concat(sheets).to_csv(folder / "ratings.csv", index=False)
+    (ratings := pd.concat(sheets)).to_csv(folder / "ratings.csv", index=False)
+    corrections = [references[" ".join(source.split())] for source in ratings["source"]]
+    ratings.assign(correction=corrections).to_csv(folder / "corrected.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ class ShuffledBatches(Batches):
         rows = random.permutation(self.rows)[: len(self) * self.size]
         pool = np.arange(len(rows)) // (self.size * self._POOL)
         batches = rows[np.lexsort((self.lengths[rows], pool))].reshape(-1, self.size)
-        return random.permutation(batches)
+        return list(random.permutation(batches))
 
 
 class TokenBatches(Batches):

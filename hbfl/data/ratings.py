@@ -97,7 +97,7 @@ class RatingsDataModule(ResumableDataModule):
 
     def texts_in(self, *splits: str) -> Tensor:
         rows = np.concatenate([self.rows[name] for name in splits])
-        numbers: Tensor = self.items.texts[rows].unique()
+        numbers: Tensor = self.items.texts[torch.from_numpy(rows)].unique()
         return numbers
 
     def val_dataloader(self) -> DataLoader[Any]:

@@ -41,7 +41,7 @@ def sentence_bleu(statistics: Counts) -> NDArray[np.float64]:
     smoothed = np.where(matched > 0, matched, 0.5 ** (matched == 0).cumsum(1))
     logs = np.log(smoothed / totals.clip(1)).sum(1, where=totals > 0) / (totals > 0).sum(1).clip(1)
     brevity = np.minimum(0, 1 - wanted / length.clip(1))
-    return np.where(matched.any(1), 100 * np.exp(brevity + logs), 0.0)
+    return np.asarray(np.where(matched.any(1), 100 * np.exp(brevity + logs), 0.0))
 
 
 def chrf(totals: Sequence[float]) -> float:

@@ -46,7 +46,7 @@ class TextEncoder(nn.Module):
     def pretrained(cls, name: str, int8: bool = False) -> Self:
         name, depth = split_name(name)
         hub.check_encoder(name, depth)
-        shorter = {"num_hidden_layers": depth} if depth else {}
+        shorter: dict[str, Any] = {"num_hidden_layers": depth} if depth else {}
         model, tokenizer = hub.load_pretrained(transformers.AutoModel, name, **shorter)
         if int8:
             quantize(model)
