@@ -127,7 +127,7 @@ hydra:
       ratings.*      path, normalize, filter (none, rater, item), threshold, higher_is_better
       data=          demo, wmt_ted (with data.root=DIR, or downloaded), custom
       policy=        gru, gru_paper, hf (with policy.name=); or policy.checkpoint=FILE;
-                     policy.lora=RANK for large models
+                     encoder-decoder or decoder-only; policy.lora=RANK trains only adapters
       estimator=     bilstm_cnn, encoder (with estimator.name=); or estimator.checkpoint=FILE
       imitation.*    enabled=true: first train on the best-rated translations, as recommended does
       learner=       mrt, rloo, grpo, reinforce, best_of_k, cpo, opl, dpo, supervised;

@@ -4,14 +4,18 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import tiny
+import yaml
 from omegaconf import OmegaConf
 from test_study import fill
 
+from hbfl import api
 from hbfl.io.reading import read_lines
 from hbfl.io.writing import write_lines
 from hbfl.policies import load_policy, translate
+from hbfl.runs import read_results
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -99,3 +103,24 @@ def test_the_reference_names_every_setting_of_train():
             key: value for key, value in config.items() if key not in ("defaults", "hydra", "kind")
         }
         assert set(leaves(own)) <= words
+
+
+@pytest.mark.slow
+def test_from_dataframes_to_a_trained_model(own_files, tmp_path, monkeypatch, capsys):
+    """The manual's lines, on tiny random models, with simulated corrections beside the ratings."""
+    monkeypatch.chdir(tmp_path)
+    small = dict(word.split("=") for word in own_files if not word.startswith(("data", "ratings")))
+    small = {key: yaml.safe_load(value) for key, value in small.items()} | {"cache_dir": "cache"}
+    small |= {"policy.max_length_ratio": 1, "imitation.trainer.max_steps": 1}
+    real = api.run
+    monkeypatch.setattr(api, "run", lambda name, folder, given: real(name, folder, given | small))
+    ratings = pd.read_csv("ratings.csv").assign(correction=lambda rows: rows["reference"][:40])
+    dev = pd.DataFrame({"source": tiny.SOURCES[8:16], "reference": tiny.REFERENCES[8:16]})
+    names = {"ratings": ratings, "texts": pd.DataFrame({"source": tiny.SOURCES[:8]}), "dev": dev}
+    exec(blocks(ROOT / "docs/training.md", "python")[-1], names)
+    results = read_results(tmp_path / "run")
+    assert results["verdict"] in capsys.readouterr().out and names["policy"].languages == [
+        "de",
+        "en",
+    ]
+    assert (results["steps"], results["ratings/corrections"]) == (2, 40)
