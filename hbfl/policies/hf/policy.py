@@ -98,6 +98,9 @@ class HfPolicy(Policy):
     def restore(cls, spec: ModelSpec, weights: dict[str, Tensor]) -> Self:
         parts = hub.unpack(cls.model_classes, spec.files, lora.base_weights(weights), "model.")
         policy = cls(*parts, spec.settings)
+        policy.spec = (
+            spec  # packed anew, its files would differ in trifles, and so would its digest
+        )
         if rank := lora.rank_of(weights):
             lora.attach(policy.model, rank)
             policy.load_state_dict(lora.adapter_weights(weights), strict=False)
