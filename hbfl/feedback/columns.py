@@ -117,6 +117,11 @@ def listed(names: Iterable[object], most: int = 300) -> str:
     return ", ".join(shown[:most]) + f" and {len(shown) - most:,} more" * (len(shown) > most)
 
 
+def label_key(label: object) -> str:
+    """The form in which labels are compared: `Very good.` is very_good."""
+    return column_key(unicodedata.normalize("NFKC", str(label)).casefold().strip().rstrip("."))
+
+
 def as_text(cells: pd.Series[str]) -> pd.Series[str]:
     """Cells as trimmed text with plain spaces and composed accents, so that equals are equal."""
     texts = [str(cell) for cell in cells.astype(object).where(cells.notna(), "").tolist()]

@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import pandas as pd
 
-from hbfl.feedback.columns import listed
+from hbfl.feedback.columns import label_key, listed
 from hbfl.feedback.formats import read_export
 from hbfl.feedback.formats.withdrawn import without_withdrawn
 from hbfl.feedback.judgements import judgements
@@ -85,7 +85,7 @@ def _read(sources: list[Path | pd.DataFrame], options: ReadOptions) -> Ratings:
             if isinstance(file, Path) and not options.texts:
                 refuse_without_batches(parts[-1], file)
     for column, values in offered.items():
-        if not {v.casefold() for v in values} & {v.casefold() for v in options.where[column]}:
+        if not set(map(label_key, values)) & set(map(label_key, options.where[column])):
             raise UserError(
                 f"No row of {origin} has {' or '.join(options.where[column])} in the column "
                 f"{column}, whose values are: {listed(values, 30)}."

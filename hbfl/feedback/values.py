@@ -8,11 +8,10 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from hbfl.feedback.columns import holds_text, listed
+from hbfl.feedback.columns import holds_text, label_key, listed
 from hbfl.feedback.label_hints import Guess, guess_scale, guess_sides
 from hbfl.feedback.options import Unreadable
 from hbfl.io import UserError
-from hbfl.io.tables import column_key
 
 # Given the row's position and what is wrong with it, the error to raise.
 Blame = Callable[[int, str], UserError]
@@ -39,14 +38,14 @@ _STARS = re.compile("([\u2605\u2b50]+)\u2606*")
 
 
 def unanswered(cells: pd.Series[str], labels: Labels | None = None) -> pd.Series[bool]:
-    own = {column_key(name): kind for kind, names in (labels or {}).items() for name in names}
-    kinds = {c: own.get(column_key(c), "skip" * (c.lower() in NO_ANSWER)) for c in set(cells)}
+    own = {label_key(name): kind for kind, names in (labels or {}).items() for name in names}
+    kinds = {c: own.get(label_key(c), "skip" * (c.lower() in NO_ANSWER)) for c in set(cells)}
     return cells.isin([cell for cell, kind in kinds.items() if kind == "skip"])
 
 
 def preference(answer: object) -> float | None:
     """1 if the words say that a is better, -1 for b and 0 for a tie."""
-    if side := _SIDE.fullmatch(key := column_key(answer)):
+    if side := _SIDE.fullmatch(key := label_key(answer)):
         return 1.0 if (side[1] in ("a", "left", "top", "first", "1")) != bool(side[2]) else -1.0
     return 0.0 if _TIE.fullmatch(key) else None
 
@@ -60,9 +59,9 @@ def read_preferences(
     cells: pd.Series[str], blame: Blame, labels: Labels, systems: pd.DataFrame | None = None
 ) -> pd.Series[float]:
     """An answer may also name the better of the row's two `systems`."""
-    own = {column_key(name): _SIGNS[k] for k in _SIGNS for name in labels.get(k, ())}
+    own = {label_key(name): _SIGNS[k] for k in _SIGNS for name in labels.get(k, ())}
     answers = cells.mask(blank := unanswered(cells, labels), "")
-    meanings = {cell: own.get(column_key(cell), preference(cell)) for cell in set(answers) - {""}}
+    meanings = {cell: own.get(label_key(cell), preference(cell)) for cell in set(answers) - {""}}
     # Beside other numbers, or alone, each of these may mean something else.
     if {cell for cell, sign in meanings.items() if sign != 0} == {"1", "2"} and not own:
         meanings |= {"1": 1.0, "2": -1.0}
@@ -91,10 +90,10 @@ def to_numbers(cells: pd.Series[str]) -> pd.Series[float]:
     values = pd.to_numeric(cells, errors="coerce").astype(float)
     if len(rest := cells[values.isna()]):
         texts = {cell: _EMOJI_VARIANTS.sub("", cell) for cell in set(rest)}
-        answers = {column_key(text) for text in texts.values() if text.lower() not in NO_ANSWER}
+        answers = {label_key(text) for text in texts.values() if text.lower() not in NO_ANSWER}
         if answers <= _YES | _NO and values.isna().all():
             signs = dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0)
-            found = [signs.get(column_key(text)) for text in texts.values()]
+            found = [signs.get(label_key(text)) for text in texts.values()]
         else:
             found = list(map(_numeral, texts.values()))
         numerals = rest.map(dict(zip(texts, found, strict=True)))
@@ -114,8 +113,8 @@ def read_numbers(
 ) -> pd.Series[float]:
     answers = cells.mask(blank := unanswered(cells, labels), "")
     if scale := (labels or {}).get("scale"):
-        steps = {column_key(name): step for step, name in enumerate(scale, 1)}
-        values = answers.map({cell: steps.get(column_key(cell)) for cell in set(answers)})
+        steps = {label_key(name): step for step, name in enumerate(scale, 1)}
+        values = answers.map({cell: steps.get(label_key(cell)) for cell in set(answers)})
     else:
         values = to_numbers(answers)
         _refuse_ambiguous(answers, values, blame)

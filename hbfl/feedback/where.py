@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from hbfl.feedback.columns import as_text, listed
+from hbfl.feedback.columns import as_text, label_key, listed
 from hbfl.feedback.names import CRITERIA, ITEM_COLUMNS
 from hbfl.feedback.options import ReadOptions, Unreadable
 from hbfl.io.tables import Table, column_key
@@ -39,7 +39,9 @@ def select_rows(table: Table, options: ReadOptions) -> tuple[Table, dict[str, li
     for column, wanted in options.where.items():
         if slug(column) in keys:
             cells = as_text(table.rows.iloc[:, keys.index(slug(column))])
-            keep = cells.str.casefold().isin([value.casefold() for value in wanted]).to_numpy()
+            keep = cells.isin(
+                [c for c in set(cells) if label_key(c) in map(label_key, wanted)]
+            ).to_numpy()
             table, seen[column] = (
                 replace(table, rows=table.rows[keep], typed=None),
                 list(cells.unique()),
@@ -79,8 +81,9 @@ def dividing_columns(
         named = bool(_CRITERION.search(name))
         if not (repeats or named) or cells[:1000].astype(str).nunique() > _MOST_CRITERIA:
             continue
-        numbers, values = (cells := as_text(cells)).factorize()
-        labels = list(map(column_key, values))
+        cells = as_text(cells)
+        numbers, values = cells.map({cell: label_key(cell) for cell in set(cells)}).factorize()
+        labels = list(values)
         if not 1 < len(labels) <= _MOST_CRITERIA:
             continue
         told = (judged * len(labels) + numbers).nunique() - judged.nunique()  # of the repeats

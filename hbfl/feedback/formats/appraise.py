@@ -5,6 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
+from hbfl.feedback.columns import as_text
 from hbfl.feedback.formats.mqm import span_rating
 from hbfl.feedback.formats.records import has, nested
 from hbfl.feedback.names import BATCH
@@ -21,6 +22,7 @@ def from_scores(table: Table, skipped: Counter[str], options: ReadOptions) -> pd
     raw = table.rows
     if not has(table, "8") or not raw["3"].isin(_RATED | _CONTROLS).all():
         return None
+    raw = raw.apply(as_text)
     rows = raw.iloc[:, :7].set_axis(_FIRST, axis=1)
     rows["rating"] = rows["rating"].replace("None", "")
     unwanted = rows["system"].str.contains("tutorial")

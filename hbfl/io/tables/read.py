@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import pandas as pd
@@ -77,7 +78,7 @@ def _find_header(rows: Sequence[Iterable[str]], known: Collection[str]) -> int |
 def _read_delimited(text: str, origin: str, name: str, known: Collection[str]) -> Table:
     top = [line[0].rstrip("\r\n") for line in islice(_LINE.finditer(text), _HEADER_SEARCH)]
     header = _find_header([re.split(f"[{_DELIMITERS}]", line) for line in top], known)
-    start = next((i for i, line in enumerate(top) if line.strip()), 0) if header is None else header
+    start = _first_row(top) if header is None else header
     # The header alone decides, as sentences are full of commas and quotes.
     delimiter = max(
         _DELIMITERS, key=lambda d: (_known_names(top[start].split(d), known), top[start].count(d))
@@ -104,6 +105,13 @@ def _read_delimited(text: str, origin: str, name: str, known: Collection[str]) -
             raise UserError(f"{origin}, line {line}: a quotation mark is out of place.") from error
 
     return Table(_frame(numbered(), header is not None, f"{origin}, line"), origin, name, "line")
+
+
+def _first_row(lines: list[str]) -> int:
+    """Without a header, the first line that is neither empty nor a lone title."""
+    counts = [sum(map(bool, re.split(f"[{_DELIMITERS}]", line.strip()))) for line in lines]
+    least = 2 if median(counts) > 2 else 1
+    return next((n for n, count in enumerate(counts) if count >= least), 0)
 
 
 def _quotes_cells(text: str, header: str) -> bool:
