@@ -17,8 +17,14 @@ def pytest_xdist_setupnodes():
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already fill the cores
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests marked long")
+
+
+def pytest_collection_modifyitems(config, items):
     for item in items:
+        if item.get_closest_marker("long") and not config.getoption("long"):
+            item.add_marker(pytest.mark.skip(reason="starts several interpreters; add --long"))
         if "hbfl" in item.fixturenames:
             item.add_marker("slow")
     gc.freeze()  # or each collection walks through all the libraries

@@ -20,7 +20,8 @@ from hbfl.runs import read_results
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALLER = {
-    "study": ["items=20"],
+    "study": ["items=20", "skip_checks=language"],
+    "reliability": ["bootstrap=0", "logger=csv"],
     "translate": ["policy.max_length_ratio=0.2"],
     "train": [
         "estimator.name=encoder/model",
@@ -28,6 +29,10 @@ SMALLER = {
         "trainer.max_steps=2",
         "learner.max_tokens=200",
         "estimator.audit_cases=4",
+        "estimator.damage.rated=10",
+        "estimator.cross_validate_below=0",
+        "imitation.trainer.max_steps=1",
+        "logger=csv",
         "estimator.damage.samples=4",
         "policy.max_length_ratio=0.2",
         "skip_checks=[language,learnable]",  # random models write no language
@@ -41,9 +46,9 @@ def blocks(page, language):
 
 def test_the_tutorial_runs(hbfl, tmp_path, monkeypatch, capsys):
     """On tiny random models and generated text, with simulated raters."""
-    for name in "text", "t5", "encoder":
+    for name in "text", "t5", "marian", "encoder":
         (tmp_path / name).mkdir()
-    for family in "t5", "encoder":
+    for family in "t5", "marian", "encoder":
         tiny.save_model(family, tmp_path / family)
     for split, rows in ("train", slice(16, 80)), ("dev", slice(8)), ("test", slice(8, 16)):
         write_lines(tmp_path / f"text/{split}.de", tiny.SOURCES[rows])
@@ -53,7 +58,8 @@ def test_the_tutorial_runs(hbfl, tmp_path, monkeypatch, capsys):
     page = ROOT / "docs/tutorial.md"
     script = "".join(blocks(page, "sh")).replace("\\\n", "")
     for line in script.replace("google/flan-t5-small", "t5/model").splitlines():
-        _, command, *overrides = shlex.split(line)
+        # Two steps leave a model's translations as they were, so another one stands for the old.
+        _, command, *overrides = shlex.split(line.replace("[t5/model,", "[marian/model,"))
         hbfl(
             command, f"hydra.run.dir={command}", *overrides, *SMALLER.get(command, []), cwd=tmp_path
         )

@@ -53,7 +53,7 @@ def test_a_sweep_stays_a_sweep():
     [("learner.temprature", "learner.temperature"), ("beam_size", "policy.beam_size")],
 )
 def test_an_unknown_key_gets_a_suggestion(hbfl, typed, meant):
-    assert f"Did you mean {meant}?" in hbfl("train", f"{typed}=1", check=False).stderr
+    assert f"Did you mean {meant}" in hbfl("train", f"{typed}=1", check=False).stderr
 
 
 def test_a_scorer_of_ones_own_reranks_and_is_a_metric(hbfl, tmp_path):

@@ -215,7 +215,7 @@ def test_trained_positions_are_exported_and_an_export_that_differs_is_not_writte
     ]
 
     kept = {name: w for name, w in policy.model.state_dict().items() if "positions" not in name}
-    monkeypatch.setattr(policy.model, "save_pretrained", lambda to: save(to, state_dict=kept))
+    monkeypatch.setattr(policy.model, "save_pretrained", lambda to, **_: save(to, state_dict=kept))
     with pytest.raises(UserError, match="other probabilities"):
         policy.export(tmp_path / "lossy", sources=SOURCES)
     assert not (tmp_path / "lossy").exists()

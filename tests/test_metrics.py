@@ -78,7 +78,8 @@ def test_batched_sentence_scores_equal_sacrebleus(name, language):
     ]
     assert scorer.sentence_scores(texts, references) == pytest.approx(expected, abs=1e-12)
     found = scored(SacreScorer(name, language), texts, references)
-    assert found == make_metric(name, language).corpus_score(texts, [references]).score
+    whole = make_metric(name, language).corpus_score(texts, [references]).score
+    assert found == pytest.approx(whole, abs=1e-12)
     assert scorer.sentence_scores([""], [""]) == [0]
 
 

@@ -116,7 +116,14 @@ def gradients(build, devices):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("build", [off_policy, on_policy, supervised, estimator])
+@pytest.mark.parametrize(
+    "build",
+    [
+        on_policy,
+        supervised,
+        *(pytest.param(b, marks=pytest.mark.long) for b in (off_policy, estimator)),
+    ],
+)
 def test_two_processes_give_the_gradient_of_one(build):
     (one, logged), (two, logged_too) = gradients(build, 1), gradients(build, 2)
     assert one.abs().max() > 1e-3
@@ -127,7 +134,7 @@ def test_two_processes_give_the_gradient_of_one(build):
 def test_the_command_runs_on_two_devices_and_writes_once(hbfl, own_files, tmp_path):
     job = [*own_files, "trainer.devices=2", "trainer.accelerator=cpu", "data.batch_size=3"]
     job += ["policy.max_length_ratio=2"]  # or no rated text is short enough to imitate
-    job += ["estimator.tuning.steps=2", "imitation.enabled=true", "imitation.trainer.max_steps=2"]
+    job += ["imitation.enabled=true", "imitation.trainer.max_steps=2"]
     run = hbfl("train", "-m", *job, "reward=shuffled", cwd=tmp_path)  # other ranks start no sweep
     assert read_results(run.folder / "0")["steps"] == 2 and run.stderr.count("Adapting") == 1
     assert read_results(run.folder / "0")["imitation/steps"] == 2

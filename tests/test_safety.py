@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -108,7 +109,7 @@ def test_a_run_records_what_it_was_made_from_and_opens_no_connection(hbfl, own_f
     )
     run = hbfl("train", *own_files, "reward._target_=mine.reward", "logger=wandb", cwd=tmp_path)
     record = json.loads((run.folder / "provenance.json").read_text())
-    assert record["packages"]["torch"] == torch.__version__
+    assert record["packages"]["torch"] == version("torch")
     for name in "train.de", "test.en", "mbart50/model/model.safetensors":
         assert record["files"][name] == hashlib.sha256((tmp_path / name).read_bytes()).hexdigest()
     assert (

@@ -198,7 +198,7 @@ def test_a_second_copy_of_a_sheet_is_refused(odd_study, tmp_path):
 
 def test_an_unreadable_difficulty_is_left_out(odd_study, tmp_path):
     book = openpyxl.load_workbook(odd_study / "sheets/ana.xlsx")
-    book["Last question"]["D2"] = "7/10"
+    book["Last question"]["D2"] = "quite hard"
     book.save(tmp_path / "ana.xlsx")
     found = closing_answers([tmp_path, odd_study / "sheets/ben.xlsx"])
     assert found.loc["pairwise", ["mean", "raters"]].tolist() == [7, 1]

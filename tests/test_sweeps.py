@@ -99,7 +99,9 @@ def test_a_report_averages_seeds_and_names_failed_jobs(hbfl, own_files, tmp_path
     assert "Failed or unfinished: learner.k=1" in Page(report.folder / "report.html").text
 
 
-@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.parametrize(
+    "launcher", ["joblib", pytest.param("submitit_local", marks=pytest.mark.long)]
+)
 def test_parallel_jobs_outlive_a_failed_one(hbfl, own_files, tmp_path, launcher):
     job = ["-m", *own_files, "learner.k=1,2,3", "logger=wandb", "cache_dir=cache"]
     job += [f"hydra/launcher={launcher}", *["hydra.launcher.n_jobs=2"] * (launcher == "joblib")]

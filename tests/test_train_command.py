@@ -148,7 +148,7 @@ def test_a_users_own_reward(hbfl, tmp_path):
         ("+colour=red", "Unknown setting colour"),
         ("+experiment=rl", "rl_pairwise"),
         ("experiment=opl", "+experiment="),
-        ("ratings.path=für.csv", "quote"),
+        ("ratings.path=für.csv", "Cannot read für.csv"),
         ("data.source_lang=false", "put it in quotes"),
         ("trainer.max_time=600", "DD:HH:MM:SS"),
         ("data.source_lang=en logger=csv", "are both en"),

@@ -51,6 +51,6 @@ def disputed_items(selection: Selection, count: int = 20) -> pd.DataFrame:
     texts = [name for name in ["source", *ratings.sides] if name in judged]
     shown = [name for name in ids if name in judged and (name == "item" or not texts)] + texts
     items = judged[shown].groupby(used.units[rows]).first()
-    given = judged["rater"] + ": " + answers
+    given = judged["rater"] + ": " + answers.astype(str)
     items["judgements"] = given.groupby(used.units[rows]).agg("; ".join)
     return items.loc[worst.index].assign(variance=worst).reset_index(drop=True)
