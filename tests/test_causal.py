@@ -1,5 +1,7 @@
 """Decoder-only policies against transformers' own results, on tiny random models."""
 
+import shutil
+
 import peft
 import pytest
 import tiny
@@ -10,6 +12,7 @@ from torch.testing import assert_close
 from hbfl.io import UserError
 from hbfl.policies import HfPolicy, load_policy, translate
 from hbfl.policies.base import output_limits
+from hbfl.policies.hf import lora
 from hbfl.policies.hf import policy as hf_policy
 from hbfl.policies.sampling import sample
 from hbfl.policies.scoring import log_probs
@@ -20,7 +23,8 @@ ROWS, TARGETS = torch.tensor([0, 0, 0, 1, 2]), ["The child sees.", "The child", 
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    return {f: str(tiny.save_causal(f, tmp_path_factory.mktemp(f))) for f in tiny.CAUSAL}
+    families = *tiny.CAUSAL, "qwen3_moe"
+    return {f: str(tiny.save_causal(f, tmp_path_factory.mktemp(f))) for f in families}
 
 
 @pytest.fixture(params=tiny.CAUSAL)
@@ -97,11 +101,62 @@ def test_the_prompt(saved, tmp_path):
 def test_commentary_is_noticed(saved):
     policy = HfPolicy.pretrained(saved["llama"], "de", "en")
     outputs = ["Here is the translation: A dog.", "A dog.\n\nNote the noun.", "Here is a dog."]
-    assert [policy.is_commentary("Ein Hund.", y) for y in outputs] == [True, True, False]
+    outputs += ["English translation: A dog.", "Warning: a dog."]
+    assert [policy.is_commentary("Ein Hund.", y) for y in outputs] == [
+        True,
+        True,
+        False,
+        True,
+        False,
+    ]
+
+
+def test_a_plain_models_answer_ends_with_its_line(saved, tmp_path):
+    tokenizer = tf.AutoTokenizer.from_pretrained(saved["gpt2"])
+    model = tf.AutoModelForCausalLM.from_pretrained(saved["gpt2"])
+    tokenizer.add_tokens([".\n"])  # as Llama 3 has
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    for part in model, tokenizer:
+        part.save_pretrained(tmp_path)
+    policy, ids = HfPolicy.pretrained(str(tmp_path), "de", "en"), tokenizer(" A child.\n").input_ids
+    assert policy.has_ended(ids) and policy.detokenize([ids]) == ["A child."]
+    assert tokenizer.decode(policy.target_ids(["It."])[0]) == " It.</s>"
+
+
+def test_sentencepiece_targets_start_as_in_the_template(saved):
+    pieces = ["<unk>", "<s>", "</s>", "\u2581", "\n", "a", "b", "\u2581a"]
+    vocabulary = {piece: number for number, piece in enumerate(pieces)}
+    policy = HfPolicy.pretrained(saved["qwen2"], "de", "en")
+    policy.tokenizer = tf.LlamaTokenizer(vocab=vocabulary, merges=[("\u2581", "a")])
+    policy.banned = []
+    assert policy.target_ids(["a a"])[0][:-1] == policy.tokenizer("b\na a").input_ids[-2:] == [5, 7]
+
+
+def test_a_template_that_refuses_text_is_named(saved, tmp_path):
+    shutil.copytree(saved["qwen2"], tmp_path, dirs_exist_ok=True)
+    (tmp_path / "chat_template.jinja").write_text("{{ raise_exception('give a list') }}")
+    with pytest.raises(UserError, match="chat template takes no plain message: give a list"):
+        HfPolicy.pretrained(str(tmp_path), "de", "en")
+
+
+def test_merging_into_bf16_keeps_a_small_update():
+    noise = torch.Generator().manual_seed(0)
+    base = torch.randn(100_000, generator=noise).bfloat16().float()
+    assert lora.round_stochastically(base, noise).float().equal(base)
+    update = lora.round_stochastically(base + 2e-4, noise).float() - base
+    assert update.mean().item() == pytest.approx(2e-4, rel=0.05)
+
+
+def test_weights_to_tune_are_not_rounded(saved, monkeypatch):
+    monkeypatch.setattr(hf_policy, "LARGE", 0)
+    policy = HfPolicy.pretrained(saved["llama"], "de", "en", frozen=False)
+    original = tf.AutoModelForCausalLM.from_pretrained(saved["llama"])
+    assert_close(policy.model.state_dict(), original.state_dict(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(
-    ("family", "large"), [("llama", False), ("qwen3", True), ("gemma2", True), ("gpt2", False)]
+    ("family", "large"),
+    [("llama", False), ("qwen3", True), ("gemma2", True), ("gpt2", False), ("qwen3_moe", False)],
 )
 def test_adapters_are_stored_and_exported(saved, family, large, tmp_path, monkeypatch):
     monkeypatch.setattr(hf_policy, "LARGE", 0 if large else 10**9)

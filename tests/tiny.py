@@ -122,6 +122,7 @@ _TURNS = (
     "<end_of_turn>\n{% endfor %}{% if add_generation_prompt %}<start_of_turn>model\n{% endif %}"
 )
 # By model type: the layout of its chat template, and what its config adds.
+_EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8}
 CAUSAL = {
     "llama": (_HEADERS, {"tie_word_embeddings": True}),
     "mistral": (_HEADERS, {"sliding_window": 8}),
@@ -136,7 +137,7 @@ CAUSAL = {
 def save_causal(family, folder):
     """A decoder-only model, whose config knows nothing of the token that ends a turn."""
     torch.manual_seed(0)
-    template, own = CAUSAL[family]
+    template, own = (CAUSAL | {"qwen3_moe": (_CHATML, _EXPERTS)})[family]
     marks = sorted(set(re.findall(r"<\|\w+\|>|<\w+_turn>|</?think>", template or "")))
     bpe = ByteLevelBPETokenizer()
     bpe.train_from_iterator(

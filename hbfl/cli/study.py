@@ -178,13 +178,16 @@ def _translate(settings: StudySettings, sources: list[str]) -> dict[str, list[st
         policy.to(device)
         say(f"Translating {len(sources):,} sources with {name}")
         with autocast(device, settings.precision):
-            if settings.lone and not settings.temperature:
-                width = max(_BEAM, policy.beam_size)
-                n_best = pd.DataFrame(translate(policy, sources, width, n_best=_BEAM).n_best)
+            ranked = settings.lone and not settings.temperature
+            width = max(_BEAM, policy.beam_size) if ranked else None
+            translations = translate(policy, sources, width, n_best=_BEAM if ranked else 1)
+            translations.report_cuts()
+            if ranked:
+                n_best = pd.DataFrame(translations.n_best)
                 for rank, (_, texts) in enumerate(n_best.fillna("").items(), 1):
                     found[f"{rank}: {f'output {rank} of ' * (rank > 1)}{name}"] = texts.tolist()
                 continue
-            found[f"{number}: {name}"] = translate(policy, sources).texts
+            found[f"{number}: {name}"] = translations.texts
             if settings.lone and settings.temperature:
                 torch.manual_seed(settings.seed)
                 found[f"2: samples of {name}"] = sample_texts(policy, sources, settings.temperature)

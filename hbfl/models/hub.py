@@ -208,5 +208,6 @@ def _without_code(config: dict[str, Any]) -> dict[str, Any]:
 
 def max_positions(model: Any, tokenizer: Any) -> int:
     """The longest input that the model takes."""
-    positions = getattr(model.config, "max_position_embeddings", 512)
+    config = model.config if model.config.is_encoder_decoder else model.config.get_text_config()
+    positions = getattr(config, "max_position_embeddings", 512)
     return int(min(tokenizer.model_max_length, positions))

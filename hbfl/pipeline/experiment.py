@@ -88,7 +88,9 @@ def _adapt(job: Job) -> Work:
     reranking = Reranking(job, evaluation) if estimator and settings.rerank else None
     if job.inputs.simulated and settings.ratings.files:
         warn("Your ratings are being used on the demo's sentences. For yours, add data=custom.")
-    checked = not ("learnable" in settings.skip_checks or settings.ratings.permute or job.format_1)
+    checked = not (
+        "learnable" in settings.skip_checks or settings.ratings.permute or job.format == 1
+    )
 
     def work() -> None:
         start.results()

@@ -65,10 +65,11 @@ def fine_tune(
         if task := task_for(policy):
             policy.seen |= task.seen | SeenSources.of([*task.items["source"], *valid.sources])
             result = stage.fit(policy, lambda: prepare(policy, task), task.selection, folder)
-        elif settings.policy.lora:
-            policy.use_lora(settings.policy.lora)  # so that the cache need not hold the model
+        elif stage.job.lora:
+            stage.seed()
+            policy.use_lora(stage.job.lora)  # so that the cache need not hold the model
         return policy, result._asdict()
 
     shared = {"valid": valid.digest(), "languages": stage.job.inputs.languages}
-    recipe = {**recipe, **shared, **settings.policy.decoding, "lora": settings.policy.lora}
+    recipe = {**recipe, **shared, **settings.policy.decoding, "lora": stage.job.lora}
     return stage.output(Policy, recipe, train, show, seconds, not stage.last, start)

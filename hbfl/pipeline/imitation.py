@@ -24,6 +24,7 @@ from hbfl.runs import Results, say
 from hbfl.training.fit import CheckpointSelection
 
 _HELD_OUT, _MOST, _LEAST = 0.15, 200, 10  # the rated sources that stand in for a validation set
+_PROBES, _BEAM = 24, 4  # sources that show whose translations were rated, and a study's beam
 
 
 def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = None) -> Ref[Policy]:
@@ -45,7 +46,7 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
     valid = job.referenced_valid
     if not valid.references:
         valid, judge = _held_out(best_translations(targets), settings.seed), estimator
-        if not judge or len(valid.sources) < _LEAST or job.format_1:
+        if not judge or len(valid.sources) < _LEAST or job.format == 1:
             return _left_out(start, "without validation references, nothing shows if it helps")
     inputs: list[Ref[Any]] = [judge, start] if judge else [start]
     stage = Stage(job, "imitation", config.model_copy(update={"trainer": trainer}), inputs)
@@ -58,6 +59,9 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
         items = _within_limits(best, policy, config.max_tokens, ratio)
         if len(items) < 2:
             say("Too few well-rated translations to imitate.")
+            return None
+        if job.format >= 3 and _own_share(items, policy, settings.policy.decoding) > 0.5:
+            say("The best-rated translations are the model's own, so there is nothing to imitate.")
             return None
         if judge and not _beat_policy(best, policy, judge.view, settings.policy.decoding):
             say("The estimator prefers the model's own translations to the best-rated ones.")
@@ -80,6 +84,7 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
 
     # The slowdown is the next stage's.
     recipe = {"items": digest_texts([best.to_csv(index=False)]), "slowdown": None}
+    recipe |= {"probes": str(_PROBES)} if job.format >= 3 else {}
     return fine_tune(stage, start, valid, task, recipe, _show, seconds)
 
 
@@ -91,6 +96,15 @@ def _left_out(start: Ref[Policy], reason: str) -> Ref[Policy]:
 def _held_out(best: pd.DataFrame, seed: int) -> Corpus:
     rows = best.sample(min(_MOST, round(_HELD_OUT * len(best))), random_state=seed)
     return Corpus(rows["source"].tolist(), rows["translation"].tolist())
+
+
+def _own_share(items: pd.DataFrame, policy: Policy, decoding: dict[str, Any]) -> float:
+    """How many of the translations the policy's beam holds already."""
+    rows = items.sample(min(len(items), _PROBES), random_state=0)
+    search = decoding | {"beam_size": _BEAM, "n_best": _BEAM}
+    beams = translate(policy, rows["source"].tolist(), **search).n_best
+    pairs = zip(rows["translation"], beams, strict=True)
+    return float(np.mean([text.split() in map(str.split, beam) for text, beam in pairs]))
 
 
 def _beat_policy(

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import compress
+from typing import Literal
 
 import pandas as pd
 import torch
@@ -48,9 +49,15 @@ class Job:
         return Forecast(self.settings, self.device)
 
     @cached_property
-    def format_1(self) -> bool:
-        """Whether this job resumes a run folder of format 1, which has to go on as it began."""
-        return stored_format(self.run.folder) == 1
+    def lora(self) -> int | Literal["auto"] | None:
+        """A run folder from before format 3 began without adapters, unless it named a rank."""
+        rank = self.settings.policy.lora
+        return None if rank == "auto" and self.format < 3 else rank
+
+    @cached_property
+    def format(self) -> int:
+        """That of the run folder. A run of an older format has to go on as it began."""
+        return stored_format(self.run.folder)
 
     @cached_property
     def ratings(self) -> list[Ratings]:
@@ -75,7 +82,7 @@ class Job:
     @cached_property
     def leaks(self) -> Leaks:
         test = self.inputs.sources("adapt.test") if self.uses("adapt.test") else []
-        return Leaks(test, self.settings.data.exclude_test and not self.format_1)
+        return Leaks(test, self.settings.data.exclude_test and self.format > 1)
 
     @cached_property
     def training_sources(self) -> list[str]:

@@ -34,15 +34,19 @@ def given_policy(job: Job) -> Ref[Policy] | None:
     elif build.wants("name"):
         if not config.name:
             raise UserError("policy.name must be set to a hub name or a folder.")
+        # Weights that will be tuned must not be rounded to bf16 first.
+        frozen = job.lora is not None and job.format >= 3
 
         def read() -> Policy:
-            offered = {"name": config.name} | ({"default_beam": 1} if job.format_1 else {})
+            offered: dict[str, object] = {"name": config.name, "frozen": frozen}
+            offered |= {"default_beam": 1} if job.format == 1 else {}
             model: Policy = build(**dict(job.settings.data) | offered)
             model.languages = list(languages)
             return model.to(job.device)
 
-        recipe = {"model": config.model, "weights": hub.fingerprint(config.name)}
-        policy = Ref(key_of({**recipe, "languages": languages, "greedy": job.format_1}), read)
+        recipe: dict[str, object] = {"model": config.model, "weights": hub.fingerprint(config.name)}
+        recipe |= {"frozen": True} if frozen else {}
+        policy = Ref(key_of({**recipe, "languages": languages, "greedy": job.format == 1}), read)
         if job.settings.dry_run and not hub.is_on_disk(config.name):
             return policy
     elif config.name:
@@ -79,6 +83,7 @@ def pretrain(job: Job, start: Ref[Policy] | None = None, last: bool = False) -> 
         say(f"Pre-training the policy on {corpora[0].size:,} sentence pairs")
         policy = start.load() if start else untrained()
         sizes = config.model_dump(include={"batch_tokens", "batch_size", "max_tokens"})
+        sizes["max_tokens"] += policy.frame
         tokens = [_tokenized(job, corpus, policy) for corpus in corpora]
         data = PretrainingDataModule(*tokens, **sizes, seed=settings.seed)
         module = Seq2SeqModule(policy, stage.optimization(config.lr))
@@ -88,7 +93,7 @@ def pretrain(job: Job, start: Ref[Policy] | None = None, last: bool = False) -> 
             policy.seen |= SeenSources(corpus.hashes[corpus.kept])
         return policy, result._asdict()
 
-    recipe = settings.policy.model_dump(include={"lora"} if start else {"model"})
+    recipe: dict[str, object] = {"lora": job.lora} if start else {"model": settings.policy.model}
     recipe |= {"corpora": [corpus.digest for corpus in corpora], "languages": job.inputs.languages}
 
     def seconds() -> float:

@@ -142,7 +142,7 @@ class Stage:
             if not (base and (path := compute()[0] / _ADAPTER).exists() and cached):
                 return kind.load(compute()[0] / file).to(job.device)
             model, saved = base.load(), read_tensors(path)
-            model.use_lora(job.settings.policy.lora)
+            model.use_lora(job.lora)
             model.load_state_dict(saved["weights"], strict=False)
             model.seen = SeenSources(saved["hashes"].numpy(), saved["complete"])
             return cast(M, model)
@@ -183,7 +183,7 @@ class Stage:
         self.seed()
         if isinstance(model, Policy):
             model.micro_batch_tokens = config.micro_batch_tokens
-            model.use_lora(config.lora)
+            model.use_lora(self.job.lora)
         try:
             return fit(*prepare(), options, tracker, selection, title, progress, not quiet)
         except Diverged as error:

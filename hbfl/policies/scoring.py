@@ -43,7 +43,8 @@ def log_probs(
         values = token_log_probs(policy, source.rows(sources), owners, part, temperature)
         return values.new_zeros(part.mask.shape).masked_scatter(part.mask, values).sum(1)
 
-    sizes = target.lengths + (source.lengths[rows] - policy.frame) / rows.bincount()[rows]
+    shared = (source.lengths[rows] - policy.frame) / rows.bincount()[rows]
+    sizes = target.lengths + (shared if policy.shares_sources else source.lengths[rows])
     limit = policy.micro_batch_tokens or MICRO_BATCH_TOKENS["cuda" if rows.is_cuda else "cpu"]
     chunks = micro_batches(sizes, limit)
     if len(chunks) == 1 or not torch.is_grad_enabled():

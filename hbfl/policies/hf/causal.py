@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import transformers
+from jinja2 import TemplateError
 from torch import Tensor
 
 from hbfl.data.tokens import Memory, Predictions, Tokens
 from hbfl.io import UserError
 from hbfl.kernels.transformer import causal_runner
+from hbfl.kernels.transformer.families import FAMILIES
 from hbfl.models import hub
 from hbfl.policies.base import Decoder, SearchRules
 from hbfl.policies.hf.languages import language_name
@@ -25,10 +27,11 @@ _COMPLETION = (  # for a model without a chat template; ALMA's
     "{source_language}: {source}\n{target_language}:"
 )
 _SEARCH = {"length_penalty", "early_stopping"}
+_CLOSING = ["", *'.!?:)"\u201d\u3002', '."', "..."]
 _LONGEST = 512  # tokens of a prompt, and of an answer
 _PREAMBLE = re.compile(
     r"^(sure|certainly|of course|okay)\W+here|^(here is|here's|the|this is)\b.{0,40}\btranslat"
-    r"|\btranslat(es|ed) (to|as|from)\b|\(note:",
+    r"|\btranslat(es|ed) (to|as|from)\b|\(note:|^\W*(\w+ )?(translation|explanation)\W*:",
     re.IGNORECASE,
 )
 
@@ -45,6 +48,7 @@ class CausalPolicy(HfPolicy):
         super().__init__(model, tokenizer, settings)
         self.chat, self.frame = settings["chat"], len(self.source_ids([""])[0])
         self.max_length = min(_LONGEST + self.frame, hub.max_positions(model, tokenizer) // 2)
+        self.shares_sources = model.config.model_type in FAMILIES
         if self.max_length < self.frame + 10:
             raise UserError("policy.model.prompt leaves the model no room for a source.")
 
@@ -65,7 +69,10 @@ class CausalPolicy(HfPolicy):
         chat, own = bool(tokenizer.chat_template), model.generation_config
         prompt = _in_languages(prompt or (_INSTRUCTION if chat else _COMPLETION), source, target)
         ends = own.eos_token_id if isinstance(own.eos_token_id, list) else [own.eos_token_id]
-        stops = [*_answer_ends(tokenizer), tokenizer.eos_token_id, *ends]
+        eos = tokenizer.eos_token_id
+        stops = (
+            [*_turn_end(tokenizer), eos, *ends] if chat else [eos, *ends, *_line_ends(tokenizer)]
+        )
         banned = {tokenizer.pad_token_id, tokenizer.get_added_vocab().get("<think>")}
         return {
             "prompt": _rendered(tokenizer, prompt),
@@ -95,14 +102,24 @@ class CausalPolicy(HfPolicy):
         return {"input_ids": source + output}
 
     def target_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        """After a colon, an answer starts with a space, unless the tokenizer adds that itself."""
-        spaced = not self.chat and not self.prompt[-1].isspace()
-        spaced = spaced and self.tokenizer.tokenize("a")[0] == "a"
-        return super().target_ids([" " * spaced + text for text in texts])
+        """As they follow the prompt: with a space after a colon, and none after a line break.
+
+        SentencePiece puts a space before any text, and other tokenizers never do.
+        """
+        if self.tokenizer.tokenize("a")[0] == "a":
+            spaced = not self.chat and not self.prompt[-1].isspace()
+            return super().target_ids([" " * spaced + text for text in texts])
+        if not self.prompt.endswith("\n"):
+            return super().target_ids(texts)
+        (*line_break, _), *targets = super().target_ids(["\n" + text for text in ("", *texts)])
+        return [ids[len(line_break) :] for ids in targets]
 
     def detokenize(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        texts = super().detokenize(ids)
-        return texts if self.chat else [text.partition("\n")[0] for text in texts]
+        if self.chat:
+            return super().detokenize(ids)
+        # The token that ends a line may hold its full stop too.
+        texts = (self.tokenizer.decode(list(tokens), skip_special_tokens=True) for tokens in ids)
+        return [text.partition("\n")[0].strip() for text in texts]
 
     def is_commentary(self, source: str, output: str) -> bool:
         more_lines = len(re.findall(r"\n+", output)) > source.count("\n")
@@ -129,25 +146,33 @@ def _in_languages(template: str, source: str, target: str) -> str:
     return template.replace("\\n", "\n")
 
 
+def _chat(tokenizer: Any, turns: list[dict[str, str]], **options: bool) -> str:
+    try:
+        return str(tokenizer.apply_chat_template(turns, tokenize=False, **options))
+    except TemplateError as error:
+        raise UserError(f"The model's chat template takes no plain message: {error}") from error
+
+
 def _rendered(tokenizer: Any, prompt: str) -> str:
     """Once, as some templates hold the day's date."""
     if not tokenizer.chat_template:
         starts = tokenizer("a").input_ids[0] == tokenizer.bos_token_id
         return f"{tokenizer.bos_token if starts else ''}{prompt}"
     turn = [{"role": "user", "content": prompt}]
-    options = {"add_generation_prompt": True, "enable_thinking": False}
-    text: str = tokenizer.apply_chat_template(turn, tokenize=False, **options)
+    text = _chat(tokenizer, turn, add_generation_prompt=True, enable_thinking=False)
     return text + "\n</think>\n\n" * text.rstrip().endswith("<think>")  # some always open it
 
 
-def _answer_ends(tokenizer: Any) -> list[int]:
-    """The token that closes the assistant's turn, or for a plain language model the line."""
-    if not tokenizer.chat_template:
-        breaks = (
-            tokenizer(text, add_special_tokens=False).input_ids[-1] for text in ("\n", "\n\n")
-        )
-        return [token for token in breaks if "\n" in tokenizer.decode([token])]
+def _line_ends(tokenizer: Any) -> list[int]:
+    """A line break, which some tokenizers join to the punctuation before it."""
+    ends = [mark + "\n" * count for mark in _CLOSING for count in (1, 2)]
+    last = [ids[-1] for ids in tokenizer(ends, add_special_tokens=False).input_ids]
+    return [token for token in last if "\n" in tokenizer.decode([token])]
+
+
+def _turn_end(tokenizer: Any) -> list[int]:
+    """The token that closes the assistant's turn."""
     turns = [{"role": "user", "content": "a"}, {"role": "assistant", "content": SOURCE}]
-    after = tokenizer.apply_chat_template(turns, tokenize=False).rpartition(SOURCE)[2]
+    after = _chat(tokenizer, turns).rpartition(SOURCE)[2]
     ids = tokenizer(after, add_special_tokens=False).input_ids
     return [token for token in ids if token in tokenizer.added_tokens_decoder][:1]

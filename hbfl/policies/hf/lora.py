@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 lazy import peft
 
@@ -21,14 +21,21 @@ def adapter_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def base_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     """By their names in a model without adapters."""
-    return {n.replace(".base_layer.", "."): w for n, w in weights.items() if ".lora_" not in n}
+    return {n.replace(".base_layer", ""): w for n, w in weights.items() if ".lora_" not in n}
 
 
 def attach(model: Any, rank: int) -> None:
     """Freeze the model, and add float32 adapters to its linear layers."""
-    transposed = any(isinstance(module, Conv1D) for module in model.modules())
+    # Named one by one, as peft's "all-linear" also takes the stacked weights of experts.
+    head = model.get_output_embeddings()
+    layers = {
+        name: module
+        for name, module in model.named_modules()
+        if isinstance(module, nn.Linear | Conv1D) and module is not head
+    }
+    transposed = any(isinstance(layer, Conv1D) for layer in layers.values())
     config = peft.LoraConfig(
-        r=rank, lora_alpha=4 * rank, target_modules="all-linear", fan_in_fan_out=transposed
+        r=rank, lora_alpha=4 * rank, target_modules=list(layers), fan_in_fan_out=transposed
     )
     training = model.training
     peft.inject_adapter_in_model(config, model).train(training)
@@ -38,14 +45,20 @@ def attach(model: Any, rank: int) -> None:
 
 
 def merged_weights(model: Any) -> dict[str, Tensor]:
-    weights = base_weights(model.state_dict())
+    weights, noise = base_weights(model.state_dict()), torch.Generator().manual_seed(0)
     with torch.no_grad():
         for name, layer in _adapted(model).items():
             base = weights[f"{name}.weight"]
-            weights[f"{name}.weight"] = (base + layer.get_delta_weight("default")).to(
-                "cpu", base.dtype
-            )
+            merged = (base + layer.get_delta_weight("default")).cpu()
+            rounded = base.dtype == torch.bfloat16
+            weights[f"{name}.weight"] = round_stochastically(merged, noise) if rounded else merged
     return weights
+
+
+def round_stochastically(weight: Tensor, noise: torch.Generator) -> Tensor:
+    """To bf16, without bias: rounding to the nearest value would undo a small update."""
+    low_bits = torch.randint(1 << 16, weight.shape, dtype=torch.int32, generator=noise)
+    return ((weight.view(torch.int32) + low_bits) & -(1 << 16)).view(torch.float32).bfloat16()
 
 
 def merge(model: Any) -> None:

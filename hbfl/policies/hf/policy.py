@@ -60,13 +60,15 @@ class HfPolicy(Policy):
         target_tag: str | None = None,
         generation: dict[str, Any] | None = None,
         default_beam: int | None = None,
+        frozen: bool = True,
     ) -> HfPolicy:
         """Load `name` from the hub or a folder. Prompt and tags follow from the languages.
 
-        `generation` overrides the model's own generation settings.
+        `generation` overrides the model's own generation settings. A large model whose weights
+        stay `frozen` is loaded in bf16.
         """
         auto_class = hub.translator_class(name)
-        large = hub.describe(auto_class, name).weights > LARGE
+        large = frozen and hub.describe(auto_class, name).weights > LARGE
         model, tokenizer = hub.load_pretrained(auto_class, name, bf16=large)
         kind, languages = (
             cls.kinds[auto_class],
