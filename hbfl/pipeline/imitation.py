@@ -60,7 +60,7 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
         if len(items) < 2:
             say("Too few well-rated translations to imitate.")
             return None
-        if job.format >= 3 and _own_share(items, policy, settings.policy.decoding) > 0.5:
+        if job.format >= 3 and _own_share(items, policy, ratio) > 0.5:
             say("The best-rated translations are the model's own, so there is nothing to imitate.")
             return None
         if judge and not _beat_policy(best, policy, judge.view, settings.policy.decoding):
@@ -98,11 +98,10 @@ def _held_out(best: pd.DataFrame, seed: int) -> Corpus:
     return Corpus(rows["source"].tolist(), rows["translation"].tolist())
 
 
-def _own_share(items: pd.DataFrame, policy: Policy, decoding: dict[str, Any]) -> float:
-    """How many of the translations the policy's beam holds already."""
+def _own_share(items: pd.DataFrame, policy: Policy, ratio: float) -> float:
+    """The share of the translations that the policy's beam holds already."""
     rows = items.sample(min(len(items), _PROBES), random_state=0)
-    search = decoding | {"beam_size": _BEAM, "n_best": _BEAM}
-    beams = translate(policy, rows["source"].tolist(), **search).n_best
+    beams = translate(policy, rows["source"].tolist(), _BEAM, ratio, n_best=_BEAM).n_best
     pairs = zip(rows["translation"], beams, strict=True)
     return float(np.mean([text.split() in map(str.split, beam) for text, beam in pairs]))
 
