@@ -22,11 +22,11 @@ COMMANDS = {
     "train": f"+experiment=recommended data=custom ratings.path=../ratings.csv {LANGUAGES} "
     f"policy=hf policy.name={MODEL} policy.beam_size=1 learner=rloo trainer.max_steps=50 "
     "data.adapt.train=../text/train data.adapt.valid=../text/dev data.adapt.test=../text/test "
-    "imitation.enabled=false cache_dir=cache",
+    "cache_dir=cache",
     "score": "estimator.checkpoint={estimator} input=../pairs.csv output=scored.csv",
     "evaluate": "hypotheses=../hypotheses references=../references",
 }
-STAGE = re.compile(r"^(Translating|Fitting|Adapting) ")
+STAGE = re.compile(r"^(Translating|Fitting|Imitating|Adapting) ")
 
 
 def write_inputs(data, folder):

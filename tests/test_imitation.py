@@ -8,7 +8,6 @@ import transformers
 from hbfl.feedback.targets import best_translations
 from hbfl.io.reading import read_lines
 from hbfl.io.writing import write_lines
-from hbfl.policies import load_policy, translate
 
 ONLY = [
     "imitation.enabled=true",
@@ -63,16 +62,6 @@ def test_the_shuffled_control_imitates_other_translations(hbfl, demo, tmp_path):
     given = [*ONLY, f"ratings.path={path}"]
     rated, control = (hbfl("train", *given, f"reward.shuffle={s}").results for s in (False, True))
     assert rated["test/bleu"] > control["test/bleu"] + 2
-
-
-def test_the_policys_own_outputs_are_not_imitated(hbfl, demo, tmp_path):
-    sources = pd.read_csv(demo / "cardinal.csv")["source"].drop_duplicates()[:40].tolist()
-    start = hbfl("train", "stage=pretrain").folder / "policy.ckpt"
-    best, second = zip(*translate(load_policy(start), sources, 4, n_best=2).n_best, strict=True)
-    ratings = {"source": sources * 2, "translation": best + second, "rating": [1] * 40 + [5] * 40}
-    pd.DataFrame(ratings).to_csv(path := tmp_path / "own.csv", index=False)
-    run = hbfl("train", *ONLY, f"ratings.path={path}", f"policy.checkpoint={start}")
-    assert "are the model's own" in run.stderr and run.results["imitation/steps"] == 0
 
 
 def test_imitation_that_does_harm_is_undone(hbfl, demo, tmp_path):

@@ -24,7 +24,6 @@ from hbfl.runs import Results, say
 from hbfl.training.fit import CheckpointSelection
 
 _HELD_OUT, _MOST, _LEAST = 0.15, 200, 10  # the rated sources that stand in for a validation set
-_PROBES, _BEAM = 24, 4  # sources that show whose translations were rated, and a study's beam
 
 
 def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = None) -> Ref[Policy]:
@@ -60,9 +59,6 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
         if len(items) < 2:
             say("Too few well-rated translations to imitate.")
             return None
-        if job.format >= 3 and _own_share(items, policy, ratio) > 0.5:
-            say("The best-rated translations are the model's own, so there is nothing to imitate.")
-            return None
         if judge and not _beat_policy(best, policy, judge.view, settings.policy.decoding):
             say("The estimator prefers the model's own translations to the best-rated ones.")
             return None
@@ -84,7 +80,6 @@ def imitate(job: Job, start: Ref[Policy], estimator: Ref[Estimator] | None = Non
 
     # The slowdown is the next stage's.
     recipe = {"items": digest_texts([best.to_csv(index=False)]), "slowdown": None}
-    recipe |= {"probes": str(_PROBES)} if job.format >= 3 else {}
     return fine_tune(stage, start, valid, task, recipe, _show, seconds)
 
 
@@ -96,14 +91,6 @@ def _left_out(start: Ref[Policy], reason: str) -> Ref[Policy]:
 def _held_out(best: pd.DataFrame, seed: int) -> Corpus:
     rows = best.sample(min(_MOST, round(_HELD_OUT * len(best))), random_state=seed)
     return Corpus(rows["source"].tolist(), rows["translation"].tolist())
-
-
-def _own_share(items: pd.DataFrame, policy: Policy, ratio: float) -> float:
-    """The share of the translations that the policy's beam holds already."""
-    rows = items.sample(min(len(items), _PROBES), random_state=0)
-    beams = translate(policy, rows["source"].tolist(), _BEAM, ratio, n_best=_BEAM).n_best
-    pairs = zip(rows["translation"], beams, strict=True)
-    return float(np.mean([text.split() in map(str.split, beam) for text, beam in pairs]))
 
 
 def _beat_policy(
