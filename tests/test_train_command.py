@@ -104,10 +104,10 @@ def test_a_finished_model_is_neither_overwritten_nor_used_backwards(hbfl, experi
 
 
 def test_own_files_repeat_exactly_until_the_ratings_change(hbfl, own_files, tmp_path):
+    own_files = [*own_files, "cache_dir=cache"]  # the shared one may hold another test's estimator
+
     def run():
-        # In the shared cache, another test may have fitted this estimator.
-        job = "+experiment=rl_cardinal", *own_files, "cache_dir=cache"
-        finished = hbfl("train", *job, cwd=tmp_path)
+        finished = hbfl("train", "+experiment=rl_cardinal", *own_files, cwd=tmp_path)
         assert "Adapting" in finished.stderr
         assert not finished.results["simulated"]
         return "Fitting" in finished.stderr, (finished.folder / "policy.ckpt").read_bytes()
