@@ -206,6 +206,13 @@ def _without_code(config: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in config.items() if not names_code.search(key)}
 
 
+def end_tokens(model: Any, tokenizer: Any) -> list[int]:
+    """The tokenizer's EOS, then any others at which the model's `generate` stops."""
+    own = model.generation_config.eos_token_id
+    tokens = dict.fromkeys([tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])])
+    return [token for token in tokens if token is not None]
+
+
 def max_positions(model: Any, tokenizer: Any) -> int:
     """The longest input that the model takes."""
     config = model.config if model.config.is_encoder_decoder else model.config.get_text_config()

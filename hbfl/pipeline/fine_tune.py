@@ -72,4 +72,4 @@ def fine_tune(
 
     shared = {"valid": valid.digest(), "languages": stage.job.inputs.languages}
     recipe = {**recipe, **shared, **settings.policy.decoding, "lora": stage.job.lora}
-    return stage.output(Policy, recipe, train, show, seconds, not stage.last, start)
+    return stage.output(Policy, recipe, train, show, seconds, cached=not stage.last, base=start)

@@ -24,11 +24,8 @@ from hbfl.runs import Run, say
 from hbfl.runs.folder import stored_format
 from hbfl.training.devices import find_device
 
-_HARDWARE = {
-    "accelerator",
-    "devices",
-    "num_nodes",
-}  # these hold for all stages, and are in no cache key
+# These hold for all stages, and are in no cache key.
+_HARDWARE = {"accelerator", "devices", "num_nodes"}
 
 
 class Job:

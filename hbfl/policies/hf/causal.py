@@ -68,16 +68,13 @@ class CausalPolicy(HfPolicy):
             )
         chat, own = bool(tokenizer.chat_template), model.generation_config
         prompt = _in_languages(prompt or (_INSTRUCTION if chat else _COMPLETION), source, target)
-        ends = own.eos_token_id if isinstance(own.eos_token_id, list) else [own.eos_token_id]
-        eos = tokenizer.eos_token_id
-        stops = (
-            [*_turn_end(tokenizer), eos, *ends] if chat else [eos, *ends, *_line_ends(tokenizer)]
-        )
+        ends = hub.end_tokens(model, tokenizer)
+        stops = _turn_end(tokenizer) + ends if chat else ends + _line_ends(tokenizer)
         banned = {tokenizer.pad_token_id, tokenizer.get_added_vocab().get("<think>")}
         return {
             "prompt": _rendered(tokenizer, prompt),
             "chat": chat,
-            "stops": [token for token in dict.fromkeys(stops) if token is not None],
+            "stops": list(dict.fromkeys(stops)),
             "banned": sorted(banned - {*stops, None}),
             "beam_size": own.num_beams,
             "generation": generation,

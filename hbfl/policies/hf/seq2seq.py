@@ -104,7 +104,5 @@ def _prefix(model: Any, tokenizer: Any, tagged: bool) -> list[int]:
 
 def _stops(model: Any, tokenizer: Any) -> list[int]:
     """First comes the token that ends a turn, or else the tokenizer's EOS."""
-    own = model.generation_config.eos_token_id
-    stops = dict.fromkeys([tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])])
     turn = _encode(tokenizer, ["a"], chat=True)[0] if tokenizer.chat_template else []
-    return sorted((t for t in stops if t is not None), key=lambda token: token not in turn)
+    return sorted(hub.end_tokens(model, tokenizer), key=lambda token: token not in turn)
