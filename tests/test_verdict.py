@@ -54,13 +54,14 @@ RERANKED = {
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({}, "The model improved, with +1.3 BLEU and -1.0 chrF; next, run ratings.permute=true"),
+        ({}, "The model improved, with +1.3 BLEU and -1.0 chrF (not significant); next"),
+        ({}, "next, run ratings.permute=true"),
         ({"p_value/chrf": 0.01}, "had mixed results"),
         ({"p_value/bleu": 0.06}, "did not change significantly"),
         ({"p_value/bleu": 0.06, "best_step": 50}, "raise trainer.max_steps"),
         (
             {"test/bleu": 18.0, "best_step": 50},
-            "got worse, with -2.0 BLEU and -1.0 chrF; keep the starting model",
+            "got worse, with -2.0 BLEU and -1.0 chrF (not significant); keep the starting model",
         ),
         ({"best_step": 0}, "is unchanged"),
         ({"test/seen_sources": 3}, "a leak of test sources inflates"),

@@ -28,7 +28,7 @@ class Forecast:
     @property
     def beam_size(self) -> int:
         config = self.settings.policy
-        own = HfPolicy.kinds[hub.translator_class(config.name)].beam_size if config.name else 4
+        own = HfPolicy.kinds[self._translator].beam_size if config.name else 4
         return int(config.beam_size or config.model.get("beam_size", own))
 
     def translating(self, sources: Sequence[str], count: int) -> float:
@@ -50,7 +50,7 @@ class Forecast:
             self._encoders * with_estimator, transformers.AutoModel
         )
         if name := self.settings.policy.name:
-            kinds[name] = hub.translator_class(name)
+            kinds[name] = self._translator
         named = {split_name(name)[0]: kind for name, kind in kinds.items()}
         return {n: hub.describe(k, n).bytes for n, k in named.items() if not hub.is_on_disk(n)}
 
@@ -59,13 +59,17 @@ class Forecast:
         return self.settings.estimator.name or []
 
     @cached_property
+    def _translator(self) -> Any:
+        return hub.translator_class(str(self.settings.policy.name))
+
+    @cached_property
     def _policy_size(self) -> float:
         config = self.settings.policy
         if config.checkpoint:
             sizes = [weight.numel() for weight in peek(config.checkpoint)["weights"].values()]
             return float(sum(sizes) - max(sizes) * (sizes.count(max(sizes)) - 1))  # tied tables
         if config.name:
-            return hub.describe(hub.translator_class(config.name), config.name).size
+            return hub.describe(self._translator, config.name).size
         return 20.0 * float(config.model.get("hidden", 512)) ** 2  # a GRU's cells and attention
 
     @cached_property

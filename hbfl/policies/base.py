@@ -43,7 +43,6 @@ class Policy(CheckpointedModel):
     banned: Sequence[int] = ()  # tokens that `logits` gives no probability, unlike a decoder
     source_tail = 2  # tokens that a cut source keeps: EOS, which a language tag may follow
     frame = 0  # tokens of a prompt around each source, which length limits do not count
-    shares_sources = True  # among the targets that it scores, rather than read one for each
     micro_batch_tokens: int | None = None  # whose activations are held at a time; None: by device
     vocabulary: int  # all ids are below this
     max_length: int  # in tokens, for sources and for outputs
@@ -71,6 +70,10 @@ class Policy(CheckpointedModel):
     @abstractmethod
     def logits(self, memory: Memory, rows: Tensor, target: Tokens) -> Predictions:
         """For targets [N, T] of the sources at the ascending `rows` [N]."""
+
+    def shares_sources(self, length: int) -> bool:
+        """Whether `logits` reads a source once for all its targets, at `length` tokens in all."""
+        return True
 
     def disable_dropout(self) -> None:
         """Make sampling and scoring agree, while gradients still flow."""

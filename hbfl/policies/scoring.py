@@ -43,8 +43,10 @@ def log_probs(
         values = token_log_probs(policy, source.rows(sources), owners, part, temperature)
         return values.new_zeros(part.mask.shape).masked_scatter(part.mask, values).sum(1)
 
-    shared = (source.lengths[rows] - policy.frame) / rows.bincount()[rows]
-    sizes = target.lengths + (shared if policy.shares_sources else source.lengths[rows])
+    read = source.lengths[rows]
+    if policy.shares_sources(source.ids.shape[1] + target.ids.shape[1]):
+        read = (read - policy.frame) / rows.bincount()[rows]
+    sizes = target.lengths + read
     limit = policy.micro_batch_tokens or MICRO_BATCH_TOKENS["cuda" if rows.is_cuda else "cpu"]
     chunks = micro_batches(sizes, limit)
     if len(chunks) == 1 or not torch.is_grad_enabled():

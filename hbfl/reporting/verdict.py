@@ -77,8 +77,12 @@ def _estimator(results: Results) -> str:
 def _gains(results: Results, after: str, before: str, p: str) -> tuple[str, set[bool]]:
     """The differences in words, and for each significant one whether it is a gain."""
     gains = {n: _get(results, f"{after}/{n}") - _get(results, f"{before}/{n}") for n in _JUDGED}
-    words = " and ".join(f"{gains[name]:+.1f} {label}" for name, label in _JUDGED.items())
-    return words, {gain > 0 for n, gain in gains.items() if _get(results, f"{p}/{n}") < _LEVEL}
+    sure = [name for name in _JUDGED if _get(results, f"{p}/{name}") < _LEVEL]
+    words = (
+        f"{gains[name]:+.1f} {label}" + " (not significant)" * bool(sure and name not in sure)
+        for name, label in _JUDGED.items()
+    )
+    return " and ".join(words), {gains[name] > 0 for name in sure}
 
 
 def policy_changed(results: Results) -> bool:

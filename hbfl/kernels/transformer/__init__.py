@@ -12,13 +12,15 @@ from hbfl.kernels.transformer.packed import PackedTransformer
 from hbfl.kernels.transformer.plain import PlainTransformer
 
 
+def is_packed(model: Any, length: int = 0) -> bool:
+    """For sequences of at most `length` tokens, which a sliding window must not cut."""
+    window = getattr(model.config, "sliding_window", None) or length
+    return model.config.model_type in FAMILIES and not model.training and window >= length
+
+
 def runner(model: Any, *tokens: list[int]) -> PackedTransformer | PlainTransformer:
-    packed = model.config.model_type in FAMILIES and not model.training
-    return (PackedTransformer if packed else PlainTransformer)(model, *tokens)
+    return (PackedTransformer if is_packed(model) else PlainTransformer)(model, *tokens)
 
 
 def causal_runner(model: Any, banned: list[int], length: int) -> PackedCausal | PlainCausal:
-    """For sequences of at most `length` tokens."""
-    window = getattr(model.config, "sliding_window", None) or length
-    packed = model.config.model_type in FAMILIES and not model.training and window >= length
-    return (PackedCausal if packed else PlainCausal)(model, banned)
+    return (PackedCausal if is_packed(model, length) else PlainCausal)(model, banned)

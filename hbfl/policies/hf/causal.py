@@ -10,8 +10,7 @@ from torch import Tensor
 
 from hbfl.data.tokens import Memory, Predictions, Tokens
 from hbfl.io import UserError
-from hbfl.kernels.transformer import causal_runner
-from hbfl.kernels.transformer.families import FAMILIES
+from hbfl.kernels.transformer import causal_runner, is_packed
 from hbfl.models import hub
 from hbfl.policies.base import Decoder, SearchRules
 from hbfl.policies.hf.languages import language_name
@@ -48,7 +47,6 @@ class CausalPolicy(HfPolicy):
         super().__init__(model, tokenizer, settings)
         self.chat, self.frame = settings["chat"], len(self.source_ids([""])[0])
         self.max_length = min(_LONGEST + self.frame, hub.max_positions(model, tokenizer) // 2)
-        self.shares_sources = model.config.model_type in FAMILIES
         if self.max_length < self.frame + 10:
             raise UserError("policy.model.prompt leaves the model no room for a source.")
 
@@ -121,6 +119,9 @@ class CausalPolicy(HfPolicy):
     def is_commentary(self, source: str, output: str) -> bool:
         more_lines = len(re.findall(r"\n+", output)) > source.count("\n")
         return more_lines or bool(_PREAMBLE.search(output))
+
+    def shares_sources(self, length: int) -> bool:
+        return is_packed(self.model, length)
 
     def encode(self, source: Tokens) -> Memory:
         return Memory(*source)
