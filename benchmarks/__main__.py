@@ -1,6 +1,7 @@
 """Race hbfl against its peers: python -m benchmarks DATA [JOB ...]"""
 
 import argparse
+import json
 import subprocess
 import sys
 import venv
@@ -10,16 +11,11 @@ from tempfile import TemporaryDirectory
 from benchmarks.race import ROOT, race, time_command, worker
 
 FLAN = "google/flan-t5-small"
+PINNED = ["-c", ROOT / "constraints.txt"]
 PEERS = {
+    "trl": [*PINNED, "trl==1.21.1", "peft", "sacrebleu"],
     "joey": ["joeynmt==2.3.0", "importlib_metadata", "torch==2.16.0"],
-    "ct2": [
-        "-c",
-        ROOT / "constraints.txt",
-        "ctranslate2",
-        "transformers",
-        "torch",
-        "sentencepiece",
-    ],
+    "ct2": [*PINNED, "ctranslate2", "transformers", "torch", "sentencepiece"],
 }
 CT2_TYPES = {"32-true": "float32", "int8": "int8"}  # it has no bf16 on a CPU
 # Vocabulary, sizes, beam and laps of policy=gru and policy=gru_paper.
@@ -44,13 +40,12 @@ class Benchmarks:
                 settings += ["data.exclude_test=false"]
                 settings += ["reward=chrf", "reward._target_=benchmarks.ours.TimedChrf"]
                 settings += [f"policy.max_length_ratio={ratio}", f"trainer.precision={precision}"]
-                settings += self._scratch(f"{Path(model).name}-{precision}")
                 same = {"model": model, "prompt": prompt, "ratio": ratio, "precision": precision}
-                commands = {
-                    "hbfl": [sys.executable, "-m", "hbfl.train", *settings],
-                    "transformers": worker("peers.huggingface.rl_step", work=self.work, **same),
-                }
-                race(f"RL step, {name}, {precision}", "steps/s", commands, self.options.laps)
+                for title, own, peer in self._rl_peers(work=self.work, **same):
+                    scratch = self._scratch(f"{Path(model).name}-{precision}-{title}")
+                    ours = [sys.executable, "-m", "hbfl.train", *settings, *own, *scratch]
+                    title = f"{title}, {name}, {precision}"
+                    race(title, "steps/s", {"hbfl": ours} | peer, self.options.laps)
 
     def translation(self):
         for name, model, prompt, ratio in self._models():
@@ -144,6 +139,18 @@ class Benchmarks:
         if "marian" in self.options.models:
             self._prepare("marian", folder=self.folder / "marian", tokenizer=FLAN)
             yield "random Marian", str(self.folder / "marian"), "", 0.5
+        if "llm" in self.options.models:
+            self._prepare("prompt", model=self.options.llm, work=self.work)
+            yield self.options.llm, self.options.llm, json.loads(self.work.read_text()), 2.0
+
+    def _rl_peers(self, **same):
+        """For each race: its title, hbfl's settings, and the peer's command."""
+        if same["model"] != self.options.llm:
+            yield "MRT", [], {"transformers": worker("peers.huggingface.rl_step", **same)}
+            return
+        for title, rank in ("GRPO", None), ("GRPO with LoRA", 16):
+            peer = worker("peers.trl_grpo.rl_step", self._peer("trl"), lora=rank, **same)
+            yield title, ["learner=grpo", f"policy.lora={json.dumps(rank)}"], {"TRL": peer}
 
     def _prepare(self, function, **arguments):
         command = worker(f"work.{function}", **arguments)
@@ -175,7 +182,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="a folder with the WMT and TED layout")
     parser.add_argument("jobs", nargs="*", default=jobs, help=", ".join(jobs))
     parser.add_argument("--precisions", nargs="+", default=["32-true"], help="32-true, bf16-mixed")
-    parser.add_argument("--models", nargs="+", default=["flan", "marian"])
+    parser.add_argument("--models", nargs="+", default=["flan", "marian", "llm"])
+    parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--laps", type=int, default=4, help="RL steps to time")
     parser.add_argument(
         "--peers", type=Path, default=ROOT / ".peers", help="for their environments"

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # TRL would report each run
 ROOT = Path(__file__).resolve().parents[1]
 _started = None
 
@@ -22,6 +23,8 @@ def lap(amount=1):
     global _started
     seconds = None if _started is None else time.perf_counter() - _started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        peak = torch.cuda.max_memory_allocated() / 1e9
     print("lap", json.dumps([seconds, amount, peak]), file=sys.__stdout__, flush=True)
     if not sys.stdin.readline():
         os._exit(0)

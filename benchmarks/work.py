@@ -47,6 +47,10 @@ def marian(folder, tokenizer):
     tokenizer.save_pretrained(folder)
 
 
+def prompt(model, work):
+    _write(work, HfPolicy.pretrained(model, "de", "en").prompt)
+
+
 def rl_step(data, model, work):
     """The batches that `hbfl train` draws from the files written here, in its order."""
     corpus = _corpus(data, "iwslt14-deen/train")
@@ -55,8 +59,9 @@ def rl_step(data, model, work):
     for name, count in ("train", len(sources)), ("test", 2):
         write_lines(folder / f"{name}.de", sources[:count])
         write_lines(folder / f"{name}.en", [references[x] for x in sources[:count]])
-    ids = HfPolicy.pretrained(model, "de", "en").source_ids
-    batches = AdaptationDataModule(sources, [], ids, batch_size=20, max_tokens=48, seed=1).batches
+    policy = HfPolicy.pretrained(model, "de", "en")
+    sizes = {"batch_size": 20, "max_tokens": 48 + policy.frame, "seed": 1}
+    batches = AdaptationDataModule(sources, [], policy.source_ids, **sizes).batches
     texts = [[sources[row] for row in rows] for rows in batches]
     _write(work, [[batch, [references[x] for x in batch]] for batch in texts])
 

@@ -6,16 +6,18 @@ from pathlib import Path
 import sacrebleu
 import torch
 from torch.nn.functional import cross_entropy
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from benchmarks.race import lap
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def _load(name):
-    model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32).eval()
-    return model.to(DEVICE), AutoTokenizer.from_pretrained(name)
+def _load(name, causal=False):
+    kind = AutoModelForCausalLM if causal else AutoModelForSeq2SeqLM
+    model = kind.from_pretrained(name, dtype=torch.float32).eval()
+    tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left" if causal else "right")
+    return model.to(DEVICE), tokenizer
 
 
 def rl_step(model, prompt, work, ratio, precision, k=5, temperature=0.5, micro_batch=5):
@@ -71,12 +73,13 @@ def rl_step(model, prompt, work, ratio, precision, k=5, temperature=0.5, micro_b
 
 
 def translation(model, prompt, work, width, limit, precision, batch_size):
-    model, tokenizer = _load(model)
+    before, causal, after = prompt.partition("{source}")
+    model, tokenizer = _load(model, bool(causal))
     if "bf16" in precision:
         model.bfloat16()
     lap()
     for texts in json.loads(Path(work).read_text()):
-        ids = sorted(tokenizer([prompt + text for text in texts])["input_ids"], key=len)
+        ids = sorted(tokenizer([before + text + after for text in texts])["input_ids"], key=len)
         for start in range(0, len(ids), batch_size):
             batch = tokenizer.pad(
                 {"input_ids": ids[start : start + batch_size]}, return_tensors="pt"
