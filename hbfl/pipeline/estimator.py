@@ -80,13 +80,14 @@ class _Fit:
             raise UserError("estimator.name names the pretrained models of estimator=encoder.")
         if config.tuning.steps and not config.name:
             raise UserError("estimator.tuning is for the pretrained models of estimator=encoder.")
+        # The ratings come first, so that a mistake in them shows without a word to the hub.
+        targets = split_targets(job.all_targets, job.targets, config.held_out, seed)
         encoders = list(map(split_name, config.name or []))
         for name, depth in encoders:
             hub.check_encoder(name, depth)
         decay = {"_target_": f"{linear_decay.__module__}.linear_decay"} if config.decay else None
         scheduled = config.model_copy(update={"schedule": config.schedule or decay})
         self.stage = Stage(job, "estimator", scheduled, last=last)
-        targets = split_targets(job.all_targets, job.targets, config.held_out, seed)
         self.targets = limit_training(targets, config.items, seed)
         self.rated = self.targets.query("split == 'train'")
         self.test, self.auxiliary = self.targets.query("split == 'test'"), Synthetic()
